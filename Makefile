@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints/dev.txt
+# Each worker has a sandbox of its own, and spends most of its time waiting for it.
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+
+.PHONY: help demo test lint test-slow e2e-kind faults storm bench manifests lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/sandbox ## Tour spec and status on a real API server
+	@$(BIN)/foo-operator demo
+
+test: lint ## Lint, types, import borders, unit tests, and e2e on the sandbox
+	$(PYTEST) -m 'not slow'
+
+lint: .venv/dev ## Only lint, types and import borders
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/dev ## The slower tests: faults, fail-over, packaging and the tour
+	$(PYTEST) -m slow
+
+e2e-kind: .venv/dev ## The e2e suite on kind, with the real image (needs Docker)
+	$(BIN)/python -m tests.on_kind
+
+faults: .venv/dev ## Time the recovery from each fault, with default settings
+	$(BIN)/pytest tests/e2e/faults --default-timing
+
+storm: .venv/dev ## A long run of random edits and faults; SEED=n repeats one
+	$(BIN)/pytest tests/e2e/test_storm.py -s --storm-steps $(or $(STEPS),600) --storm-seed $(or $(SEED),random)
+
+bench: .venv/bench ## Compare with a bare script, textbook kopf and Go
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+manifests: .venv/dev ## Render deploy/install.yaml from its sources
+	$(BIN)/python -m tests.render_install
+
+lock: ## Pin the dependencies afresh (needs uv)
+	uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --all-extras -o constraints/dev.txt
+	uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml -c constraints/dev.txt -o constraints/runtime.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/sandbox .venv/dev: .venv/%: pyproject.toml constraints/dev.txt | $(BIN)/pip
+	$(INSTALL) -e '.[$*]'
+	@touch $@
+
+.venv/bench: .venv/dev
+	$(INSTALL) -e '.[bench]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""The Foo operator. Start reading at reconcile.py."""

@@ -1,0 +1,1 @@
+"""The rules, and the commands that judge CRDs and operators by them."""

@@ -1,0 +1,106 @@
+"""Typed, immutable projections of Kubernetes objects.
+
+A projection declares only the fields that somebody reads. The rest of a body is dropped as it
+arrives, which keeps a cache of ten thousand objects small.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+Json = dict[str, Any]
+Key = tuple[str, str]  # namespace, name
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A namespaced kind, as in Kind("apps/v1", "Deployment", "deployments")."""
+
+    api_version: str
+    name: str
+    plural: str
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    @property
+    def qualified(self) -> str:
+        """The name that RBAC and kubectl know it by, such as deployments.apps."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @property
+    def api_path(self) -> str:
+        return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"{self.api_path}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+
+class Model(msgspec.Struct, frozen=True, rename="camel"):
+    """The base of every projection: snake_case here, camelCase on the wire."""
+
+
+class Owner(Model, frozen=True):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+class Metadata(Model, frozen=True):
+    name: str
+    namespace: str
+    uid: str
+    resource_version: str
+    generation: int = 0
+    labels: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+    deletion_timestamp: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.namespace, self.name
+
+
+class Condition(Model, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    observed_generation: int | None = None
+
+
+class Status(Model, frozen=True):
+    """Subclass this to add fields. Default them to None, so that a wiped 0 is noticed."""
+
+    observed_generation: int = -1
+    # Kept as they came: other writers' conditions are sent back with every write.
+    conditions: tuple[Json, ...] = ()
+
+    def condition(self, type: str) -> Condition | None:
+        found = (entry for entry in self.conditions if entry.get("type") == type)
+        return msgspec.convert(next(found, None), Condition | None)
+
+
+class Object(Model, frozen=True):
+    """Any object. Subclass this for a child."""
+
+    metadata: Metadata
+
+
+class Resource(Object, frozen=True, kw_only=True):
+    """An object whose status a controller writes. Subclass this for a custom resource."""
+
+    status: Status = Status()
+
+    def current_condition(self, type: str) -> Condition | None:
+        """The condition, unless it speaks of an earlier generation."""
+        found = self.status.condition(type)
+        return found if found and found.observed_generation == self.metadata.generation else None

@@ -1,0 +1,8 @@
+"""A real local control plane. It needs the `sandbox` extra, and neither Docker nor root."""
+
+from specstatus.sandbox.cluster import Cluster
+from specstatus.sandbox.control_plane import Sandbox
+from specstatus.sandbox.programs import SandboxError
+from specstatus.sandbox.waiting import wait_for
+
+__all__ = ["Cluster", "Sandbox", "SandboxError", "wait_for"]

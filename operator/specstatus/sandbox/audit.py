@@ -1,0 +1,61 @@
+"""The API server's own record of requests. Unlike a resourceVersion, it shows no-op writes."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}],
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    user: str
+    agent: str
+    verb: str
+    resource: str  # with its subresource, as in foos/status; empty for discovery
+    namespace: str
+    name: str
+    code: int
+    uri: str
+    received: str
+
+    @property
+    def is_write(self) -> bool:
+        return self.verb in ("create", "update", "patch", "delete", "deletecollection")
+
+
+class AuditLog:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def mark(self) -> int:
+        """The present end of the log, to pass to `requests`."""
+        return self._path.stat().st_size
+
+    def requests(self, since: int = 0) -> list[Request]:
+        with self._path.open("rb") as log:
+            if since:  # A mark may fall inside a line that was being written.
+                log.seek(since - 1)
+                log.readline()
+            return [_parse(line) for line in log if line.endswith(b"\n")]
+
+
+def _parse(line: bytes) -> Request:
+    entry = json.loads(line)
+    target = entry.get("objectRef", {})
+    return Request(
+        user=entry["user"].get("username", ""),
+        agent=entry.get("userAgent", ""),
+        verb=entry["verb"],
+        resource="/".join(target[part] for part in ("resource", "subresource") if part in target),
+        namespace=target.get("namespace", ""),
+        name=target.get("name", ""),
+        code=entry.get("responseStatus", {}).get("code", 0),
+        uri=entry["requestURI"],
+        received=entry["requestReceivedTimestamp"],
+    )

@@ -1,0 +1,192 @@
+"""Starts and stops etcd, kube-apiserver and kube-controller-manager."""
+
+import json
+import secrets
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+
+from specstatus.errors import ApiError
+from specstatus.sandbox.audit import POLICY, AuditLog
+from specstatus.sandbox.cluster import Cluster, write_kubeconfig
+from specstatus.sandbox.node import Node
+from specstatus.sandbox.processes import Workspace, free_ports
+from specstatus.sandbox.programs import SandboxError, control_plane_programs
+from specstatus.sandbox.waiting import wait_for
+
+CONTROLLERS = (
+    "clusterrole-aggregation",
+    "deployment",
+    "disruption",
+    "garbagecollector",
+    "horizontalpodautoscaling",
+    "namespace",
+    "replicaset",
+    "resourcequota",
+    "serviceaccount",
+)
+
+
+class Sandbox(Cluster):
+    """A control plane on loopback, up from construction until `close` or the end of a `with`.
+
+    With `controllers=False` it is only etcd and the API server.
+    """
+
+    def __init__(self, *, controllers: bool = True) -> None:
+        if not all(map(find_spec, ("platformdirs", "rattler", "trustme"))):
+            raise SandboxError("The sandbox needs its extra: pip install '.[sandbox]' in a clone.")
+        self.programs = control_plane_programs()
+        self._controllers = controllers
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+        with ExitStack() as cleanup:
+            self._workspace = Workspace()
+            cleanup.callback(self._workspace.close)
+            self.folder = self._workspace.folder
+            self.authority = self.folder / "ca.pem"
+            self.certificate = self.folder / "server.pem"  # with its key
+            self.audit = AuditLog(self.folder / "audit.jsonl")
+            self.port, self._etcd_port, peer_port = free_ports(3)
+            self.server = f"https://127.0.0.1:{self.port}"
+            super().__init__(self._write_secrets(), self.programs / "kubectl")
+            self._start_etcd(peer_port)
+            self.start_api_server()
+            self.node = Node(self.api)
+            cleanup.callback(self.node.stop)
+            if controllers:
+                self._restart_controllers()
+                self.node.start()
+            self._cleanup = cleanup.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End every process, those from `spawn` too, and remove every file."""
+        self._cleanup.close()
+
+    def install(self, *manifests: str | Path) -> None:
+        """Apply files or folders, and wait until the CRDs among them are served."""
+        applied = self.kubectl("apply", "-o=name", *(f"--filename={path}" for path in manifests))
+        if crds := [name for name in applied.stdout.split() if name.startswith("customresource")]:
+            self.kubectl("wait", "--for=jsonpath={.status.acceptedNames.kind}", *crds)
+            self.kubectl("wait", "--for=condition=Established", *crds)
+            if self._controllers:  # Left alone, the collector finds a new kind only after 30 s.
+                self._restart_controllers()
+
+    def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
+        """A kubeconfig with the rights of this ServiceAccount and no others."""
+        user = {"token": self.service_account_token(namespace, service_account)}
+        path = self.folder / f"{namespace}.{service_account}.kubeconfig"
+        return write_kubeconfig(path, self.server, self.authority, user)
+
+    def spawn(
+        self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None
+    ) -> subprocess.Popen[bytes]:
+        """Start a process that ends with the sandbox, and whose KUBECONFIG points at it."""
+        env = {"KUBECONFIG": str(self.kubeconfig), **(env or {})}
+        return self._workspace.spawn(name, command, env)
+
+    def output(self, name: str) -> str:
+        """All that the processes spawned under this name have printed."""
+        return self._workspace.log(name).read_text(errors="replace")
+
+    def kill_api_server(self) -> None:
+        self._kill("kube-apiserver")
+
+    def start_api_server(self) -> None:
+        self._start(
+            "kube-apiserver",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={self.certificate}",
+            f"--tls-private-key-file={self.certificate}",
+            f"--etcd-servers=https://127.0.0.1:{self._etcd_port}",
+            f"--etcd-cafile={self.authority}",
+            f"--etcd-certfile={self.certificate}",
+            f"--etcd-keyfile={self.certificate}",
+            f"--token-auth-file={self.folder / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self.folder / 'accounts.key'}",
+            f"--service-account-signing-key-file={self.folder / 'accounts.key'}",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            f"--audit-policy-file={self.folder / 'audit-policy.json'}",
+            f"--audit-log-path={self.folder / 'audit.jsonl'}",
+            "--audit-log-maxsize=10000",
+        )
+        wait_for(self._api_server_is_ready, "kube-apiserver to be ready", timeout=120)
+
+    def _api_server_is_ready(self) -> bool:
+        for name in ("etcd", "kube-apiserver"):
+            if self._running[name].poll() is not None:
+                raise SandboxError(f"{name} exited: {self.output(name)[-1000:].strip()}")
+        try:
+            self.api.get("/api/v1/namespaces/default")
+        except ApiError:
+            return False
+        return self.kubectl("get", "--raw=/readyz", check=False).returncode == 0
+
+    def _start_etcd(self, peer_port: int) -> None:
+        clients, peers = (f"https://127.0.0.1:{port}" for port in (self._etcd_port, peer_port))
+        tls = (
+            f"cert-file={self.certificate}",
+            f"key-file={self.certificate}",
+            f"trusted-ca-file={self.authority}",
+            "client-cert-auth",
+        )
+        self._start(
+            "etcd",
+            f"--data-dir={self.folder / 'etcd'}",
+            f"--listen-client-urls={clients}",
+            f"--advertise-client-urls={clients}",
+            f"--listen-peer-urls={peers}",
+            f"--initial-advertise-peer-urls={peers}",
+            f"--initial-cluster=default={peers}",
+            *(f"--{side}{flag}" for side in ("", "peer-") for flag in tls),
+            "--unsafe-no-fsync",  # The data is thrown away.
+        )
+
+    def _restart_controllers(self) -> None:
+        self._kill("kube-controller-manager")
+        self._start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(CONTROLLERS)}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+            "--horizontal-pod-autoscaler-sync-period=2s",
+        )
+
+    def _start(self, name: str, *flags: str) -> None:
+        self._running[name] = self.spawn(name, [self.programs / name, *flags])
+
+    def _kill(self, name: str) -> None:
+        if process := self._running.pop(name, None):
+            process.kill()
+            process.wait()
+
+    def _write_secrets(self) -> Path:
+        import trustme
+
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.authority)
+        leaf = authority.issue_cert("127.0.0.1")
+        leaf.private_key_and_cert_chain_pem.write_to_path(self.certificate)
+        trustme.CA().private_key_pem.write_to_path(self.folder / "accounts.key")
+        token = secrets.token_hex(16)
+        (self.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        (self.folder / "audit-policy.json").write_text(json.dumps(POLICY))
+        path = self.folder / "admin.kubeconfig"
+        return write_kubeconfig(path, self.server, self.authority, {"token": token})
