@@ -33,7 +33,7 @@ class Client:
             else urllib3.PoolManager(**options)
         )
 
-    def get(self, path: str, **query: object) -> Json:
+    def get(self, path: str, **query: Any) -> Json:
         return self.request("GET", path, **query)
 
     def find(self, path: str) -> Json | None:
@@ -45,13 +45,13 @@ class Client:
                 raise
             return None
 
-    def create(self, path: str, body: Json, **query: object) -> Json:
+    def create(self, path: str, body: Json, **query: Any) -> Json:
         return self.request("POST", path, body, **query)
 
-    def merge(self, path: str, patch: Json, **query: object) -> Json:
+    def merge(self, path: str, patch: Json, **query: Any) -> Json:
         return self.request("PATCH", path, patch, "application/merge-patch+json", **query)
 
-    def delete(self, path: str, **query: object) -> Json:
+    def delete(self, path: str, **query: Any) -> Json:
         return self.request("DELETE", path, **query)
 
     def request(
@@ -60,13 +60,13 @@ class Client:
         path: str,
         body: object = None,
         content_type: str = "application/json",
-        **query: object,
+        **query: Any,
     ) -> Json:
         response = self._open(method, path, query, body, content_type)
         answer: Json = json.loads(response.data)
         return answer
 
-    def watch(self, path: str, since: str, seconds: int = 20, **query: object) -> Iterator[Json]:
+    def watch(self, path: str, since: str, seconds: int = 20, **query: Any) -> Iterator[Json]:
         """Yield the events after resourceVersion `since`, until the server ends the watch."""
         query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": seconds, **query}
         response = self._open("GET", path, query, streaming_for=seconds)

@@ -53,7 +53,7 @@ def next_status(
 
     If nothing has changed the result equals `stored`, whatever the time.
     """
-    values = {"Ready": "False", state.type: "True"}
+    values: dict[str, str] = {"Ready": "False", state.type: "True"}
     message = truncate(state.message, MAX_MESSAGE_BYTES)
 
     def condition(type: str, before: Json) -> Json:

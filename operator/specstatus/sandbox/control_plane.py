@@ -57,7 +57,6 @@ class Sandbox(Cluster):
             self.node = Node(self.api)
             cleanup.callback(self.node.stop)
             if controllers:
-                self._restart_controllers()
                 self.node.start()
             self._cleanup = cleanup.pop_all()
 
@@ -77,8 +76,7 @@ class Sandbox(Cluster):
         if crds := [name for name in applied.stdout.split() if name.startswith("customresource")]:
             self.kubectl("wait", "--for=jsonpath={.status.acceptedNames.kind}", *crds)
             self.kubectl("wait", "--for=condition=Established", *crds)
-            if self._controllers:  # Left alone, the collector finds a new kind only after 30 s.
-                self._restart_controllers()
+            self._restart_controllers()  # The collector would find a new kind only after 30 s.
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """A kubeconfig with the rights of this ServiceAccount and no others."""
@@ -125,6 +123,7 @@ class Sandbox(Cluster):
             "--audit-log-maxsize=10000",
         )
         wait_for(self._api_server_is_ready, "kube-apiserver to be ready", timeout=120)
+        self._restart_controllers()  # After an outage they would back off for up to 30 s.
 
     def _api_server_is_ready(self) -> bool:
         for name in ("etcd", "kube-apiserver"):
@@ -157,6 +156,8 @@ class Sandbox(Cluster):
         )
 
     def _restart_controllers(self) -> None:
+        if not self._controllers:
+            return
         self._kill("kube-controller-manager")
         self._start(
             "kube-controller-manager",

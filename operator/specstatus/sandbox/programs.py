@@ -55,7 +55,7 @@ async def _install(packages: Sequence[str], scratch: Path, platform: str | None)
     import rattler
     from rattler.exceptions import SolverError
 
-    target = rattler.Platform(platform) if platform else rattler.Platform.current()  # type: ignore[arg-type]
+    target = rattler.Platform(platform) if platform else rattler.Platform.current()
     try:
         records = await rattler.solve(
             ["conda-forge"],

@@ -1,0 +1,3 @@
+from foo_operator.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The tour behind `foo-operator demo`. The operator does not use it."""
