@@ -111,9 +111,10 @@ def what_the_subresources_promise(stage: Stage) -> None:
     stage.holds(generation=3, resourceVersion=version)
     stage.why(f"A write that changes nothing keeps the resourceVersion, {version}.")
 
-    said = stage.kubectl(f"scale foo/my-foo --replicas=9 --resource-version={stale}", fails=True)
+    late = json.dumps({"metadata": {"resourceVersion": stale}, "spec": {"replicas": 9}})
+    said = stage.kubectl(f"patch foo/my-foo --type=merge -p '{late}'", fails=True)
     stage.holds(generation=3, replicas=2)
-    stage.expect("resource version" in said.lower() or "modified" in said, "a conflict")
+    stage.expect("Conflict" in said, "a conflict")
     stage.why("Spec, status and scale share one resourceVersion, and a stale one is refused.")
 
     for generation, replicas, why in (

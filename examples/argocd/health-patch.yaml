@@ -1,0 +1,18 @@
+# Teaches Argo CD the health of a Foo:
+#   kubectl patch configmap argocd-cm -n argocd --type=merge --patch-file=health-patch.yaml
+data:
+  resource.customizations.health.try.com_Foo: |
+    if obj.metadata.deletionTimestamp ~= nil then
+      return { status = "Progressing", message = "Being deleted" }
+    end
+    -- Until the two agree, every condition is about an earlier spec.
+    if obj.status == nil or obj.status.observedGeneration ~= obj.metadata.generation then
+      return { status = "Progressing", message = "Waiting for the operator to see this spec" }
+    end
+    local health = { Ready = "Healthy", Reconciling = "Progressing", Stalled = "Degraded" }
+    for _, condition in ipairs(obj.status.conditions or {}) do
+      if health[condition.type] ~= nil and condition.status == "True" then
+        return { status = health[condition.type], message = condition.message }
+      end
+    end
+    return { status = "Progressing", message = "Waiting for the operator to report" }

@@ -1,0 +1,161 @@
+"""The rules on a Foo's history: those of `specstatus probe`, and those that need to know Foo.
+
+Nothing here comes from the operator's own code, so that the two cannot share a mistake.
+"""
+
+import yaml
+from lupa.lua51 import LuaRuntime
+
+from specstatus.check.history import judge_history
+from specstatus.check.kstatus import verdict
+from tests.e2e.support.space import EXAMPLES, conditions, container
+
+OPERATOR = "foo-operator"
+COUNTS = ("replicas", "readyReplicas", "updatedReplicas", "availableReplicas")
+STATES = {
+    (("Ready", "True"),): "Current",
+    (("Ready", "False"), ("Reconciling", "True")): "InProgress",
+    (("Ready", "False"), ("Stalled", "True")): "Failed",
+}
+ARGO = {
+    "Current": "Healthy",
+    "InProgress": "Progressing",
+    "Terminating": "Progressing",
+    "Failed": "Degraded",
+}
+
+_lua = LuaRuntime()
+[_script] = yaml.safe_load((EXAMPLES / "argocd/health-patch.yaml").read_bytes())["data"].values()
+_health = _lua.eval(f"function(obj) {_script} end")
+
+
+def argo_health(body):
+    return _health(_lua.table_from(body, recursive=True))["status"]
+
+
+def version(body):
+    return int(body["metadata"]["resourceVersion"])
+
+
+def judge(history, children, blind_spells):
+    found = judge_history(history, OPERATOR.__eq__)
+    faults = [(finding.event, str(finding)) for finding in found]
+    genuine, before = True, None
+    # A status may rest on no child that was already outdated at the last generation's last write.
+    last_write = earlier_generation_ended = 0
+    written_generation = None
+    for event, moment in enumerate(history.moments):
+        foo, problems = moment.body, []
+        if moment.writer == OPERATOR:
+            genuine = True
+            if written_generation != foo["metadata"]["generation"]:
+                earlier_generation_ended = last_write
+            written_generation, last_write = foo["metadata"]["generation"], version(foo)
+            problems += _shape(foo, before)
+            if not any(
+                a < last_write and b > earlier_generation_ended for a, b in blind_spells[1:]
+            ):
+                problems += _truth(foo, _between(children, earlier_generation_ended, last_write))
+        elif moment.gap or (before and _ours(foo) != _ours(before)):
+            genuine = False
+        if genuine:
+            problems += _readers(foo)
+        faults += [(event, problem) for problem in problems]
+        before = foo
+    metadata = history.moments[0].body["metadata"]
+    return [
+        f"{metadata['namespace']}/{metadata['name']}, event {event}: {fault}\n"
+        f"  {history.moments[event].body['status']}"
+        for event, fault in faults
+    ]
+
+
+def _own_conditions(foo):
+    return {t: c for t, c in conditions(foo).items() if t in ("Ready", "Reconciling", "Stalled")}
+
+
+def _ours(foo):
+    fields = {name: value for name, value in foo["status"].items() if name != "hello"}
+    return fields | {"conditions": _own_conditions(foo)}
+
+
+def _state(foo):
+    return STATES.get(tuple(sorted((t, c["status"]) for t, c in _own_conditions(foo).items())))
+
+
+def _crashed(foo):
+    """A reconcile that raised has observed nothing, so only the conditions are written."""
+    return conditions(foo).get("Stalled", {}).get("reason") == "InternalError"
+
+
+def _shape(foo, before):
+    status, metadata = foo["status"], foo["metadata"]
+    if _state(foo) is None:
+        yield "the conditions are none of the three states"
+    # The write carried the resourceVersion that it was computed from.
+    generations = {entry.get("observedGeneration") for entry in _own_conditions(foo).values()}
+    if generations | {status["observedGeneration"]} != {metadata["generation"]}:
+        yield "not all of it is about the current generation"
+    if any(name not in status for name in COUNTS) and not _crashed(foo):
+        yield "a count is omitted"
+    if status.get("selector") != f"try.com/foo={metadata['name']}" and not _crashed(foo):
+        yield "the selector is wrong"
+    if status.get("hello") != before["status"].get("hello"):
+        yield "hello was touched"
+    foreign = [
+        {t: c for t, c in conditions(body).items() if t not in _own_conditions(body)}
+        for body in (before, foo)
+    ]
+    if foreign[0] != foreign[1]:
+        yield "a condition that is not ours was touched"
+    entries = (entry for entry in metadata["managedFields"] if entry["manager"] == OPERATOR)
+    if any(entry.get("subresource") != "status" for entry in entries):
+        yield "the operator wrote outside /status"
+
+
+def _between(children, start, end):
+    """The versions that were current at some time in this span."""
+    older = [child for child in children if version(child) <= start]
+    return older[-1:] + [child for child in children if start < version(child) < end]
+
+
+def _truth(foo, children):
+    uid = foo["metadata"]["uid"]
+    counts = [foo["status"].get(name) for name in COUNTS]
+    fitting = [
+        child
+        for child in children
+        if any(owner["uid"] == uid for owner in child["metadata"].get("ownerReferences", []))
+        if [child["status"].get(name, 0) for name in COUNTS] == counts
+    ]
+    if any(counts) and not fitting and not _crashed(foo):
+        yield "its Deployment never had these counts"
+    if _state(foo) == "Current" and not any(_is_rolled_out(foo["spec"], c) for c in fitting):
+        yield "Ready, but no Deployment of this spec had finished its rollout"
+
+
+def _is_rolled_out(spec, child):
+    status, main = child["status"], container(child)
+    variables = {entry["name"]: entry.get("value", "") for entry in main.get("env", [])}
+    reasons = {entry["reason"] for entry in status.get("conditions", [])}
+    return (
+        (main["image"], child["spec"]["replicas"]) == (spec["image"], spec["replicas"])
+        and all(variables.get(e["name"]) == e.get("value", "") for e in spec.get("env", []))
+        and status.get("observedGeneration") == child["metadata"]["generation"]
+        and all(status.get(name, 0) == spec["replicas"] for name in COUNTS)
+        and "MinimumReplicasAvailable" in reasons
+        and ("NewReplicaSetAvailable" in reasons or child["spec"].get("paused"))
+    )
+
+
+def _readers(foo):
+    if "deletionTimestamp" in foo["metadata"]:
+        expected = "Terminating"
+    elif foo["status"]["observedGeneration"] != foo["metadata"]["generation"]:
+        expected = "InProgress"
+    else:
+        expected = _state(foo)
+    if verdict(foo) != expected:
+        yield f"kstatus says {verdict(foo)}, not {expected}"
+    if argo_health(foo) != ARGO.get(expected):
+        yield f"the Argo CD script says {argo_health(foo)} where kstatus should say {expected}"

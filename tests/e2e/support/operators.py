@@ -1,0 +1,165 @@
+"""The operator under test: a process on the sandbox, a pod on kind."""
+
+import re
+import signal
+import sys
+from pathlib import Path
+from uuid import uuid4
+
+import urllib3
+from prometheus_client.parser import text_string_to_metric_families
+
+from specstatus.sandbox import wait_for
+from specstatus.sandbox.cluster import write_kubeconfig
+from tests.e2e.support.space import POD
+
+HASTY = Path(__file__).with_name("hasty_operator.py")
+
+
+class Operator:
+    def readyz(self):
+        """The text of /readyz, or None while nothing answers."""
+        answer = self.fetch("/readyz")
+        if answer is None:
+            return None
+        assert (answer[0] == 200) == (answer[1] == "ok\n"), answer
+        return answer[1].strip()
+
+    def wait_until_ready(self):
+        self.wait_until_it_says("ok", lambda said: said == "ok")
+
+    def wait_until_unready(self, text=""):
+        return self.wait_until_it_says(text, lambda said: said != "ok" and text in said)
+
+    def wait_until_it_says(self, text, check):
+        try:
+            return wait_for(lambda: (said := self.readyz()) and check(said) and said, text, 90)
+        except TimeoutError:
+            raise AssertionError(f"/readyz says {self.readyz()!r}, not {text!r}") from None
+
+    def samples(self):
+        families = text_string_to_metric_families(self.fetch("/metrics")[1])
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        return sum(
+            sample.value
+            for sample in self.samples()
+            if sample.name in (name, f"foo_operator_{name}")
+            if labels.items() <= sample.labels.items()
+        )
+
+    def wait_until_logged(self, text):
+        wait_for(lambda: text in self.log(), f"the log to say {text!r}", 90)
+
+
+class OperatorProcess(Operator):
+    def __init__(
+        self,
+        sandbox,
+        *flags,
+        hasty=False,
+        via=None,
+        user=None,
+        account="foo-operator",
+        env=None,
+        program=None,
+    ):
+        self.sandbox = sandbox
+        self.name = f"operator-{uuid4().hex[:8]}"
+        user = user or {"token": sandbox.service_account_token("foo-system", account)}
+        path = sandbox.folder / f"{self.name}.kubeconfig"
+        write_kubeconfig(path, (via or sandbox).server, sandbox.authority, user)
+        self.env = {"KUBECONFIG": str(path), "HASTY": "1" * hasty, **(env or {})}
+        program = program or ([HASTY] if hasty or env else ["-m", "foo_operator", "run"])
+        self.command = [sys.executable, *program, "--listen=127.0.0.1:0", *flags]
+        self.process = None
+        self.log_starts = 0
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def start(self):
+        if self.process is None:
+            self.log_starts = len(self.log())
+            self.process = self.sandbox.spawn(self.name, self.command, self.env)
+
+    def stop(self):
+        if process := self.process:
+            self.process = None
+            process.terminate()
+            assert process.wait(30) == 0, self.log()
+
+    def kill(self):
+        if process := self.process:
+            self.process = None
+            process.kill()
+            process.wait()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def log(self):
+        try:
+            return self.sandbox.output(self.name)
+        except FileNotFoundError:
+            return ""
+
+    def fetch(self, path):
+        assert self.running, self.log()
+        address = re.search(r"Listening on ([\d.]+:\d+)", self.log()[self.log_starts :])
+        if not address:
+            return None
+        answer = urllib3.request("GET", f"http://{address[1]}{path}", timeout=30)
+        return answer.status, answer.data.decode()
+
+    def wait_a_full_watch(self):
+        """A time at rest, measured by the operator: until a watch has run out and been renewed."""
+        mark = self.sandbox.audit.mark()
+
+        def renewals():
+            return sum(
+                (request.agent, request.verb, request.resource) == ("foo-operator", "watch", "foos")
+                for request in self.sandbox.audit.requests(mark)
+            )
+
+        # The log has a line for the start of each watch, and one for its end.
+        wait_for(lambda: renewals() >= 4, "two renewals of the watch", 120)
+        assert self.metric("queue_depth") == 0
+
+
+class OperatorPod(Operator):
+    def __init__(self, cluster):
+        self.cluster = cluster
+
+    def kubectl(self, *arguments, **options):
+        return self.cluster.kubectl("--namespace=foo-system", *arguments, **options)
+
+    def pods(self):
+        return [
+            pod["metadata"]["name"] for pod in self.cluster.api.get(POD.path("foo-system"))["items"]
+        ]
+
+    def start(self):
+        if not self.pods():
+            self.kubectl("scale", "deploy/foo-operator", "--replicas=1")
+
+    def stop(self):
+        if self.pods():
+            self.kubectl("scale", "deploy/foo-operator", "--replicas=0")
+            wait_for(lambda: not self.pods(), "the operator's pod to go")
+
+    def log(self):
+        return "".join(self.kubectl("logs", pod, check=False).stdout for pod in self.pods())
+
+    def fetch(self, path):
+        pods = self.pods()
+        if len(pods) != 1:
+            return None
+        url = f"{POD.path('foo-system', pods[0])}:8080/proxy{path}"
+        run = self.kubectl("get", "--raw", url, check=False)
+        return None if run.returncode else (200, run.stdout)

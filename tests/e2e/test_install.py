@@ -1,0 +1,125 @@
+"""The ways to install and to remove the operator."""
+
+import json
+import os
+
+import pytest
+import yaml
+
+from specstatus.sandbox import wait_for
+from tests.e2e.support.space import DEPLOY, LEASE, POD
+from tests.render_install import INSTALL, kustomize, render
+
+on_kind = pytest.mark.kind_only("it runs the image")
+OVERLAYS = DEPLOY / "overlays"
+
+
+def test_the_rendered_file_equals_its_sources():
+    assert INSTALL.read_text() == render(), "run `make manifests`"
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side"]], ids=["client", "server"])
+@pytest.mark.parametrize("source", [("-k", DEPLOY), ("-f", INSTALL)], ids=["kustomize", "file"])
+def test_an_install_leaves_no_difference_and_no_warning(cluster, shared_operator, source, flags):
+    shared_operator.start()
+    cluster.kubectl("delete", "-f", DEPLOY / "rbac/people.yaml")
+    # The namespace enforces the restricted level, which warns of a template that breaks it.
+    applied = cluster.kubectl("apply", *flags, *source)
+    assert "PodSecurity" not in applied.stderr
+    diff = cluster.kubectl("diff", *flags, *source, check=False)
+    assert (diff.returncode, diff.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("folder", ["crds", "rbac", "operator"])
+def test_each_folder_applies_by_itself(cluster, folder):
+    names = cluster.kubectl("apply", "--dry-run=server", "-o=name", "-f", DEPLOY / folder).stdout
+    assert len(names.split()) == len(list(yaml.safe_load_all(kustomize(DEPLOY / folder))))
+
+
+def own_overlay(folder, base, **fields):
+    """As docs/operations.md tells a user to write one."""
+    body = {"resources": [os.path.relpath(base, folder)], **fields}
+    (folder / "kustomization.yaml").write_text(json.dumps(body))
+    return folder
+
+
+def test_a_users_overlay_sets_the_image_and_the_namespace(tmp_path):
+    image = {"name": "registry.invalid/foo-operator", "newName": "example.com/op", "newTag": "1"}
+    own_overlay(tmp_path, OVERLAYS / "one-namespace", namespace="team", images=[image])
+    rendered = kustomize(tmp_path)
+    items = list(yaml.safe_load_all(rendered))
+    assert "image: example.com/op:1" in rendered
+    assert "ClusterRole" not in rendered
+    outside = [item["kind"] for item in items if item["metadata"].get("namespace") != "team"]
+    assert outside == ["CustomResourceDefinition"]
+    assert {s["namespace"] for item in items for s in item.get("subjects", [])} == {"team"}
+
+
+@on_kind
+def test_the_one_namespace_overlay_serves_only_its_own(cluster, new_space, no_operator, tmp_path):
+    home, other = new_space(), new_space()
+    other.create()
+    cluster.kubectl(
+        "apply", "-k", own_overlay(tmp_path, OVERLAYS / "one-namespace", namespace=home.name)
+    )
+    home.create_ready()
+    home.kubectl("rollout", "status", "deploy/foo-operator", "--timeout=120s")
+    assert other.get()["status"] == {"observedGeneration": -1}
+    levels = {
+        json.loads(line)["level"]
+        for line in home.kubectl("logs", "deploy/foo-operator").stdout.splitlines()
+    }
+    assert levels == {"info"}
+    home.kubectl("delete", "deploy/foo-operator", "--cascade=foreground")
+
+
+@pytest.fixture
+def reinstall(cluster, operator):
+    yield
+    operator.kubectl("delete", "deployments,pdb", "--all", "--cascade=foreground")
+    cluster.kubectl("apply", "-k", DEPLOY)
+    operator.wait_until_ready()
+
+
+@on_kind
+def test_the_standby_takes_over_from_a_deleted_leader(cluster, space, operator, reinstall):
+    def leader():
+        lease = cluster.api.get(LEASE.path("foo-system", "foo-operator"))
+        return lease["spec"].get("holderIdentity", "").partition("_")[0]
+
+    def is_running(pod):
+        return cluster.api.get(POD.path("foo-system", pod))["status"]["phase"] == "Running"
+
+    cluster.kubectl("apply", "-k", OVERLAYS / "high-availability")
+    operator.kubectl("rollout", "status", "deploy/foo-operator", "--timeout=120s")
+    wait_for(lambda: len(pods := operator.pods()) == 2 and leader() in pods, "a leader of two")
+    operator.kubectl("wait", "pdb/foo-operator", "--for=jsonpath={.status.disruptionsAllowed}=1")
+    space.create_ready()
+    first, pods = leader(), space.pod_identities()
+
+    operator.kubectl("delete", "pod", first, "--wait=false")
+    space.edit(progressDeadlineSeconds=500)
+    space.ready()
+    assert is_running(wait_for(lambda: leader() != first and leader(), "another leader"))
+    assert space.pod_identities() == pods
+
+
+@on_kind
+def test_the_two_shard_overlay_serves_every_foo(cluster, space, operator, reinstall):
+    operator.kubectl("delete", "deploy/foo-operator", "--cascade=foreground")
+    cluster.kubectl("apply", "-k", OVERLAYS / "two-shards")
+    space.create_ready("plain")
+    space.create_ready("labelled", labels={"try.com/shard": "b"})
+    logs = [operator.kubectl("logs", f"deploy/foo-operator-{shard}").stdout for shard in "ab"]
+    assert [('"plain"' in log, '"labelled"' in log) for log in logs] == [
+        (True, False),
+        (False, True),
+    ]
+
+
+@on_kind
+def test_removing_the_operator_leaves_everything_running(cluster, space, operator, reinstall):
+    before = space.create_ready(), space.child(), space.pod_identities()
+    cluster.kubectl("delete", "-f", DEPLOY / "operator", "-f", DEPLOY / "rbac")
+    assert cluster.api.find("/api/v1/namespaces/foo-system") is None
+    assert (space.get(), space.child(), space.pod_identities()) == before
