@@ -219,7 +219,8 @@ _OF_OPERATORS = {
     ),
     "state-in-annotations": Rule(
         "warning",
-        "The operator needs the right to edit the spec, and `kubectl replace` loses its state.",
+        "`kubectl replace` loses that state, and on a custom resource the operator needs the right "
+        "to edit the spec.",
         "Keep state in status, or work it out from the children.",
     ),
     "selector-invalid": Rule(

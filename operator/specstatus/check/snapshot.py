@@ -8,6 +8,7 @@ from specstatus.check.reading import conditions, dig, generation, holds, observe
 from specstatus.conditions import REASON
 from specstatus.resources import Json
 
+FOREIGN_TYPE = "specstatus.example/Probed"  # The condition that the probe adds.
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
 
@@ -32,6 +33,15 @@ def faults_of_status(body: Json, ready: str) -> Iterator[tuple[str, str]]:
             if not isinstance(value, str) or not form.fullmatch(value):
                 has = f"no {key}" if value is None else f"the {key} {value!r}"
                 yield "condition-incomplete", f"{type} has {has}."
+
+
+def rules_that_apply(body: Json) -> Iterator[str]:
+    """The rules for which this status has anything to show."""
+    parts = (body.get("status"), *conditions(body).values())
+    if any(observed_generation(part) is not None for part in parts):
+        yield from ("observed-generation-lags", "observed-generation-ahead")
+    if conditions(body).keys() - {FOREIGN_TYPE}:
+        yield from ("conditions-contradict", "condition-malformed", "condition-incomplete")
 
 
 def _malformed(entries: object) -> Iterator[str]:

@@ -1,0 +1,205 @@
+"""The probe's own object: made, written to, watched, and deleted on every way out."""
+
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
+
+from specstatus.check.history import History
+from specstatus.check.target import ProbeError, Target
+from specstatus.client import Client
+from specstatus.errors import ApiError
+from specstatus.resources import Json
+
+MANAGER = "specstatus-probe"
+_WRITE = {"fieldManager": MANAGER, "fieldValidation": "Strict"}
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+_TICK = 0.1
+_PROGRESS_EVERY = 5
+_WATCH_DELAY_LIMIT = 30
+_DELETION_WAIT = 10
+
+
+class Specimen:
+    """Exists inside a `with`. Events join `history` only while a method waits."""
+
+    def __init__(
+        self, api: Client, target: Target, ready: str, timeout: float, say: Callable[[str], None]
+    ) -> None:
+        self.api = api
+        self.target = target
+        self.history = History(ready)
+        self.actions: dict[str, str] = {}  # What the probe did, by the resourceVersion it made.
+        self.left_behind = False
+        self._timeout = timeout
+        self._say = say
+        self._only_ours = {"fieldSelector": f"metadata.name={target.name}"}
+        self._events: queue.SimpleQueue[tuple[str, Json, float] | ApiError] = queue.SimpleQueue()
+        self._closed = threading.Event()
+        self._signal = 0
+
+    def __enter__(self) -> Self:
+        # An object that is not there yet gives 404 to whoever may delete it, and 403 to others.
+        self._request_deletion()
+        listed = self.api.get(self.target.collection, **self._only_ours)
+        with ExitStack() as cleanup:
+            self._defer_signals(cleanup)
+            cleanup.callback(self._closed.set)
+            since = listed["metadata"]["resourceVersion"]
+            threading.Thread(target=self._watch, args=[since], daemon=True).start()
+            try:
+                created = self.api.create(self.target.collection, self.target.body, **_WRITE)
+            except ApiError as error:
+                if error.passing:  # It may have been made all the same.
+                    cleanup.callback(self._delete)
+                raise ProbeError(f"The sample could not be created: {error}") from error
+            cleanup.callback(self._delete)
+            self._record(created, "create")
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def body(self) -> Json:
+        return self.history.moments[-1].body
+
+    @property
+    def last_event(self) -> int:
+        return len(self.history.moments) - 1
+
+    def action(self, event: int) -> str | None:
+        """What the probe did to cause this event, or None if it is somebody else's."""
+        return self.actions.get(_version(self.history.moments[event].body))
+
+    def rehearse(self, patch: Json) -> Json:
+        return self.api.merge(self.target.path, patch, dryRun="All", **_WRITE)
+
+    def write(self, action: str, patch: Json, subresource: str | None = None) -> int:
+        """Send a merge patch, and return the index of its event."""
+        self._stop_if_asked()
+        path = self.target.path + (f"/{subresource}" if subresource else "")
+        return self._record(self.api.merge(path, patch, **_WRITE), action)
+
+    def until(self, check: Callable[[], bool], seconds: float, what: str) -> bool:
+        """Take in events until `check` holds. False means that the time ran out."""
+        if self._take_events(check, seconds, what):
+            return True
+        self.catch_up()  # Silence proves something only if the watch works.
+        return check()
+
+    def catch_up(self) -> None:
+        self._event_of(self.api.get(self.target.path))
+
+    def _record(self, written: Json, action: str) -> int:
+        if all(_version(moment.body) != _version(written) for moment in self.history.moments):
+            self.actions[_version(written)] = action
+        return self._event_of(written)
+
+    def _event_of(self, body: Json) -> int:
+        moments, known = self.history.moments, len(self.history.moments)
+
+        def matches() -> list[int]:
+            return [
+                event
+                for event, moment in enumerate(moments)
+                if _version(moment.body) == _version(body) or (moment.gap and event >= known)
+            ]
+
+        if not self._take_events(lambda: bool(matches()), _WATCH_DELAY_LIMIT, "the watch"):
+            raise ProbeError(f"The watch of {self.target} has stopped delivering events.")
+        return matches()[0]
+
+    def _take_events(self, check: Callable[[], bool], seconds: float, what: str) -> bool:
+        started, reported = time.monotonic(), 0
+        while not check():
+            self._stop_if_asked()
+            waited = time.monotonic() - started
+            if waited >= seconds:
+                return False
+            if waited >= reported + _PROGRESS_EVERY:
+                reported += _PROGRESS_EVERY
+                self._say(f"  waiting for {what} ({reported} of {seconds:.0f} s)")
+            try:
+                event = self._events.get(timeout=_TICK)
+            except queue.Empty:
+                continue
+            if isinstance(event, ApiError):
+                raise event
+            type, body, at = event
+            if type == "DELETED" or body["metadata"].get("deletionTimestamp"):
+                raise ProbeError(f"Somebody else deleted {self.target}.")
+            suspect = MANAGER if _version(body) in self.actions else "unknown"
+            self.history.add(body, at, gap=type == "RELISTED", suspect=suspect)
+        return True
+
+    def _watch(self, since: str | None) -> None:
+        while not self._closed.is_set():
+            try:
+                if since is None:
+                    listed = self.api.get(self.target.collection, **self._only_ours)
+                    since = listed["metadata"]["resourceVersion"]
+                    for body in listed["items"]:
+                        header = {key: self.target.body[key] for key in ("apiVersion", "kind")}
+                        self._events.put(("RELISTED", header | body, time.monotonic()))
+                for event in self.api.watch(self.target.collection, since, 20, **self._only_ours):
+                    since = _version(event["object"])
+                    self._events.put((event["type"], event["object"], time.monotonic()))
+            except ApiError as error:
+                if error.code == 410:
+                    since = None
+                elif not error.passing:
+                    self._events.put(error)
+                    return
+                self._closed.wait(0.5)
+
+    def _defer_signals(self, cleanup: ExitStack) -> None:
+        """Act on a signal only between requests, so that none cuts the create or delete short."""
+
+        def note(number: int, _frame: object) -> None:
+            self._signal = number
+
+        for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
+            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                cleanup.callback(signal.signal, number, signal.signal(number, note))
+
+    def _stop_if_asked(self) -> None:
+        if number := self._signal:
+            self._signal = 0  # A second one ends the wait for finalizers.
+            raise SystemExit(128 + number)
+
+    def _request_deletion(self) -> None:
+        try:
+            self.api.delete(self.target.path, propagationPolicy="Background")
+        except ApiError as error:
+            if error.code != 404:
+                raise
+
+    def _delete(self) -> None:
+        self.left_behind = True
+        where = f" -n {self.target.namespace}" if self.target.namespace else ""
+        try:
+            self._request_deletion()
+            deadline = time.monotonic() + min(self._timeout, _DELETION_WAIT)
+            while body := self.api.find(self.target.path):
+                if self._signal or time.monotonic() > deadline:
+                    holders = ", ".join(body["metadata"].get("finalizers", ["its grace period"]))
+                    self._say(
+                        f"{self.target} is marked for deletion, but is held by: {holders}. "
+                        f"See its finalizers with: kubectl get {self.target}{where} -o yaml"
+                    )
+                    return
+                time.sleep(_TICK)
+        except ApiError as error:
+            self._say(f"Could not delete it ({error}). Run: kubectl delete {self.target}{where}")
+            return
+        self.left_behind = False
+        self._say(f"Deleted {self.target}.")
+
+
+def _version(body: Json) -> str:
+    return str(body["metadata"]["resourceVersion"])
