@@ -4,6 +4,7 @@ The values are built from the parser's events, without recursion: PyYAML's own c
 the C stack on deep nesting, and sets no bound on aliases.
 """
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -16,6 +17,8 @@ MAX_ALIASED_VALUES = 1_000_000
 _CHARACTERS_PER_VALUE = 64  # A long string counts as several values.
 
 _HELM_ACTION = re.compile(rb"\{\{-?\s*[.$a-z/]")
+# JSON escapes an emoji as two halves, which YAML refuses. An escaped backslash starts no escape.
+_SURROGATE_PAIR = re.compile(rb"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\\\", re.IGNORECASE)
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _NOTHING: Any = object()
 _MERGE: Any = object()
@@ -36,11 +39,13 @@ class Mapping(dict[str, Any]):
         self.lines: dict[str, int] = {}
 
 
-def read_documents(stream: BinaryIO) -> list[Any]:
+def read_documents(stream: BinaryIO, is_json: bool = False) -> list[Any]:
     """The documents of a stream, without the empty ones."""
     data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise Unreadable(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    if is_json:
+        data = _SURROGATE_PAIR.sub(_joined, data)
     try:
         return _Builder(data).documents()
     except yaml.reader.ReaderError as error:
@@ -55,6 +60,10 @@ def read_documents(stream: BinaryIO) -> list[Any]:
             problem += ". If it is a Helm template, run `helm template CHART | specstatus lint -`"
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise Unreadable(f"{problem}.", line) from error
+
+
+def _joined(escape: re.Match[bytes]) -> bytes:
+    return str(json.loads(b'"%s"' % escape[1].lower())).encode() if escape[1] else escape[0]
 
 
 @dataclass(slots=True)

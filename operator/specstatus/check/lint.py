@@ -54,7 +54,7 @@ def read_file(file: str) -> list[object]:
         if file == "-":
             return read_documents(sys.stdin.buffer)
         with Path(file).open("rb") as stream:
-            return read_documents(stream)
+            return read_documents(stream, is_json=file.lower().endswith(".json"))
     except OSError as error:
         raise Unreadable(f"It cannot be read: {error.strerror}.") from error
 

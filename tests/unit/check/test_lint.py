@@ -1,0 +1,326 @@
+"""The lint command on files. tests/check/test_harm.py shows the errors' harm on a server."""
+
+import copy
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from specstatus.check import documents
+from specstatus.check.cli import specstatus
+from specstatus.check.rules import LINT_RULES
+from tests.check.widgets import scale, schema, version, widget_crd
+
+ROOT = Path(__file__).parents[3]
+FREE_FORM = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+FAULTY = """\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: things.check.example}
+spec:
+  names: {kind: Thing, plural: things}
+  versions:
+    - name: v1
+      served: true
+      subresources:
+        status:
+      schema:
+        openAPIV3Schema:
+          properties:
+            größe: {type: string}
+"""
+
+
+def run(*arguments, stdin=None):
+    words = ["lint", *map(str, arguments)]
+    result = CliRunner().invoke(
+        specstatus, words, stdin, catch_exceptions=False, standalone_mode=False
+    )
+    return result.return_value, result.stdout
+
+
+def report(data, *flags):
+    code, out = run("-", "--format=json", *flags, stdin=data)
+    found = json.loads(out)
+    assert code == any(finding["severity"] == "error" for finding in found["findings"])
+    return found
+
+
+def rules(crd, key="findings"):
+    return {entry["rule"] for entry in report(json.dumps(crd))[key]}
+
+
+def refusal(*arguments, stdin=b""):
+    """Runs in a process of its own, which a stack overflow would kill."""
+    command = [Path(sys.executable).with_name("specstatus"), "lint", *arguments]
+    done = subprocess.run(command, input=stdin, capture_output=True)
+    assert (done.returncode, done.stdout) == (2, b"")
+    (line,) = done.stderr.decode().splitlines()
+    return line
+
+
+def status_fields(crd):
+    return schema(crd, "status")["properties"]
+
+
+def item(crd):
+    return schema(crd, "status", "conditions")["items"]
+
+
+def add_column(crd, path, type="string"):
+    version(crd)["additionalPrinterColumns"].append({"name": "X", "type": type, "jsonPath": path})
+
+
+def drop_conditions(crd):
+    del status_fields(crd)["conditions"]
+    version(crd)["additionalPrinterColumns"][0]["jsonPath"] = ".status.note"
+
+
+SPOILED = [
+    ("removed-api", lambda crd: crd.update(apiVersion="apiextensions.k8s.io/v1beta1")),
+    ("top-level-status", lambda crd: crd.update(status=None)),
+    ("status-subresource-missing", lambda crd: version(crd)["subresources"].pop("status")),
+    ("status-subresource-null", lambda crd: version(crd)["subresources"].update(status=None)),
+    ("status-required", lambda crd: schema(crd).update(required=["status"])),
+    ("extra-root-field", lambda crd: schema(crd)["properties"].update(data={})),
+    ("status-phase", lambda crd: status_fields(crd).update(phase={"type": "string"})),
+    ("status-field-required", lambda crd: schema(crd, "status").update(required=["note"])),
+    ("observed-generation-absent", lambda crd: status_fields(crd).pop("observedGeneration")),
+    (
+        "observed-generation-type",
+        lambda crd: status_fields(crd)["observedGeneration"].update(type="string"),
+    ),
+    ("finished-before-observed", lambda crd: schema(crd, "status").pop("default")),
+    ("finished-before-observed", lambda crd: schema(crd, "status").update(default={})),
+    ("conditions-missing", drop_conditions),
+    (
+        "conditions-not-map-list",
+        lambda crd: status_fields(crd)["conditions"].pop("x-kubernetes-list-type"),
+    ),
+    ("conditions-not-standard", lambda crd: item(crd)["properties"].pop("observedGeneration")),
+    ("conditions-not-standard", lambda crd: item(crd)["required"].remove("reason")),
+    (
+        "conditions-not-standard",
+        lambda crd: item(crd)["properties"]["status"].update(enum=[True, False, "Unknown"]),
+    ),
+    ("scale-path-invalid", lambda crd: scale(crd).pop("statusReplicasPath")),
+    ("scale-path-invalid", lambda crd: scale(crd).update(labelSelectorPath=".metadata.name")),
+    ("scale-path-unresolved", lambda crd: status_fields(crd).pop("replicas")),
+    ("scale-path-unresolved", lambda crd: status_fields(crd)["selector"].update(type="object")),
+    ("selector-missing", lambda crd: scale(crd).pop("labelSelectorPath")),
+    ("replicas-no-default", lambda crd: schema(crd, "spec").pop("default")),
+    ("replicas-minimum", lambda crd: schema(crd, "spec", "replicas").update(minimum=1)),
+    ("printer-column-unresolved", lambda crd: add_column(crd, ".spec.color")),
+    ("printer-column-unresolved", lambda crd: add_column(crd, "spec.colour")),
+    ("printer-column-unresolved", lambda crd: add_column(crd, ".spec.colour", "integer")),
+    ("printer-column-unresolved", lambda crd: add_column(crd, ".metadata.created")),
+    ("printer-column-unresolved", lambda crd: add_column(crd, ".status.conditions.status")),
+    ("printer-column-no-status", lambda crd: version(crd).pop("additionalPrinterColumns")),
+]
+STILL_RIGHT = [
+    lambda crd: add_column(crd, r".metadata.labels.app\.kubernetes\.io/name"),
+    lambda crd: add_column(crd, ".metadata.ownerReferences[0].name"),
+    lambda crd: add_column(crd, ".status.conditions[-1:].lastTransitionTime", "date"),
+    lambda crd: add_column(crd, ".status.conditions[?(@.type == 'a.b/C')].reason"),
+    lambda crd: add_column(crd, ".spec['replicas']"),
+    lambda crd: schema(crd).update(required=["spec"]) or schema(crd, "spec").pop("default"),
+    lambda crd: schema(crd, "status").update(
+        default={"conditions": [{"type": "Ready", "status": "Unknown"}]}
+    ),
+    lambda crd: crd["spec"]["versions"].append(
+        {"name": "v0", "served": False, "subresources": {"status": None}}
+    ),
+]
+
+
+@pytest.mark.parametrize(("rule", "spoil"), SPOILED)
+def test_one_fault_draws_one_rule(rule, spoil):
+    crd = widget_crd()
+    spoil(crd)
+    assert rules(crd) == {rule}
+
+
+def test_every_rule_is_drawn_by_a_test():
+    drawn_below = {"status-pruned", "unreadable-file"}
+    assert {rule for rule, _ in SPOILED} | drawn_below == set(LINT_RULES)
+
+
+@pytest.mark.parametrize("vary", STILL_RIGHT)
+def test_other_right_forms_draw_nothing(vary):
+    crd = widget_crd()
+    vary(crd)
+    assert rules(crd) == set()
+
+
+def test_a_status_with_no_fields_is_pruned():
+    crd = widget_crd()
+    del schema(crd, "status")["properties"]
+    assert "status-pruned" in rules(crd)
+
+
+def test_the_deploy_folder_draws_nothing():
+    found = json.loads(run(ROOT / "deploy", "--format=json")[1])
+    assert (found["findings"], found["not_judged"]) == ([], [])
+    assert found["crds"] >= 1
+
+
+def test_a_free_form_status_is_not_judged():
+    crd = widget_crd()
+    schema(crd)["properties"]["status"] = FREE_FORM | {"default": {"observedGeneration": -1}}
+    assert rules(crd) == set()
+    assert rules(crd, "not_judged") == {
+        "observed-generation-absent",
+        "conditions-missing",
+        "scale-path-unresolved",
+        "printer-column-unresolved",
+    }
+
+
+def test_each_served_version_is_judged():
+    crd = widget_crd()
+    crd["spec"]["versions"].append(copy.deepcopy(version(crd)) | {"name": "v2", "subresources": {}})
+    (finding,) = report(json.dumps(crd))["findings"]
+    assert finding["subject"] == "widgets.check.example/v2"
+
+
+def test_v1beta1_is_judged_where_it_keeps_its_parts():
+    crd = widget_crd() | {"apiVersion": "apiextensions.k8s.io/v1beta1"}
+    (only,) = crd["spec"].pop("versions")
+    columns = [{"name": "Note", "type": "string", "JSONPath": ".status.note"}]
+    crd["spec"] |= {"version": "v1", "validation": only["schema"]}
+    crd["spec"]["additionalPrinterColumns"] = columns
+    assert rules(crd) == {"removed-api", "status-subresource-missing"}
+
+
+def places(data):
+    return [(finding["rule"], finding["line"]) for finding in report(data)["findings"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_file_as_people_save_it_gives_the_same_findings(encoding, newline):
+    text = FAULTY + "---\n# nothing\n---\nkind: Note\nwhen: 2020-13-45\nenum: [=, 0x_]\n---\n"
+    saved = text.replace("\n", newline).encode(encoding)
+    assert places(saved) == [("status-subresource-null", 10), ("extra-root-field", 14)]
+
+
+def test_lists_arrays_and_tabs():
+    crd = yaml.safe_load(FAULTY)
+    for wrapped in ([crd], {"kind": "List", "items": [{"kind": "Secret"}, None, crd]}):
+        found = report(json.dumps(wrapped, indent="\t"))["findings"]
+        assert {one["rule"] for one in found} == {"status-subresource-null", "extra-root-field"}
+
+
+def test_a_json_file_may_escape_an_emoji(tmp_path):
+    crd, name = widget_crd(), "\N{ROCKET}" + r"\ud83d\ude80"
+    schema(crd)["properties"][name] = {}
+    (tmp_path / "crd.json").write_text(json.dumps(crd))
+    (finding,) = json.loads(run(tmp_path, "--format=json")[1])["findings"]
+    assert f"the field {name}." in finding["message"]
+
+
+def test_merge_keys_yield_to_a_mappings_own():
+    text = FAULTY.replace("- name: v1", "- &first\n      name: v1")
+    text += "    - {name: v2, <<: *first}\n    - {<<: [*first], name: v3, subresources: {}}\n"
+    found = [one for one in report(text)["findings"] if one["severity"] == "error"]
+    assert [(one["subject"][-2:], one["line"]) for one in found] == [("v1", 11), ("v2", 11)]
+
+
+def test_text_names_file_line_and_fix_and_spells_out_control_characters(tmp_path):
+    file = tmp_path / "a b.yaml"
+    file.write_text(FAULTY.replace("größe", r'"\e[2J"'))
+    code, out = run(file, file)
+    assert code == 1
+    assert out.startswith(f"{file}:10: error status-subresource-null (things.check.example/v1)\n")
+    assert "Fix: Write `status: {}`" in out
+    assert r"the field \x1b[2J." in out
+    assert out.endswith("1 CRD: 1 error, 1 warning.\n")
+
+
+def test_an_ignored_error_does_not_fail():
+    found = report(FAULTY, "--ignore=status-subresource-null")["findings"]
+    assert [finding["rule"] for finding in found] == ["extra-root-field"]
+
+
+def test_a_broken_file_fails_the_run_but_hides_no_other(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git" / "hidden.yaml").write_text("[")
+    (tmp_path / "broken.yml").write_text("a: 1\n b: 2\n")
+    (tmp_path / "good.JSON").write_text(json.dumps(widget_crd()))
+    code, out = run(tmp_path, "--format=json")
+    (finding,) = json.loads(out)["findings"]
+    assert (code, json.loads(out)["crds"]) == (1, 1)
+    assert (finding["rule"], finding["line"]) == ("unreadable-file", 2)
+
+
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(300))
+REFUSED = {
+    "holds no CustomResourceDefinition": "kind: ConfigMap",
+    "lacks spec.names": FAULTY.replace("names:", "nothing:"),
+    "<stdin>:2: It is not valid YAML": "a: 1\n\tb: 2",
+    "helm template CHART": "{{- if .Values.crds }}\n" + FAULTY,
+    "specstatus lint -": FAULTY.replace("name: v1", "name: {{ .Values.version }}"),
+    "not UTF-8 or UTF-16": FAULTY.encode("latin-1"),
+    " nest": "[" * 1_000_000,  # Newer builds of libyaml refuse it first, in their own words.
+    "nests deeper than the limit": "- " * 1_000_000,
+    "nests deeper than the limit of 200": CHAIN,
+    "aliases expand past": BOMB,
+    "contains itself": "&a [*a]",
+    "has no anchor": "a: &a 1\n---\nb: *a",
+    "<< takes a mapping": "<<: 1",
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_input_that_cannot_be_judged_is_refused_with_its_cause(cause):
+    data = REFUSED[cause]
+    assert cause in refusal("-", stdin=data if isinstance(data, bytes) else data.encode())
+
+
+def test_wrong_arguments_are_refused(tmp_path):
+    assert "does not exist" in refusal(tmp_path / "none.yaml")
+    assert "Did you mean status-phase?" in refusal(tmp_path, "--ignore=status-fase")
+    with (tmp_path / "large.yaml").open("wb") as file:
+        file.truncate(documents.MAX_BYTES + 1)
+    assert "larger than the limit" in refusal(tmp_path)
+
+
+def containers(value):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from containers(value[key])
+
+
+@settings(max_examples=300, deadline=None)
+@given(st.data())
+def test_no_misplaced_value_crashes_it(data):
+    crd = widget_crd()
+    junk = st.sampled_from(["null", "true", "-1", "1.5", '""', '"x"', "[]", "[[], {}]", '{"a": 1}'])
+    for _ in range(3):
+        spots = list(containers(crd))
+        parent, key = spots[data.draw(st.integers(0, len(spots) - 1))]
+        parent[key] = json.loads(data.draw(junk))
+    assert report(json.dumps([crd, widget_crd()]))["crds"] in (1, 2)
+
+
+def test_lint_does_not_load_the_kubernetes_client():
+    program = "import sys, specstatus.check.cli; sys.exit('kubernetes' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_the_pre_commit_hook_passes_a_kustomization_and_fails_a_faulty_crd():
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert re.search(hook["files"], "config/crd/bases/things.yaml")
+    program, command, *flags = hook["entry"].split()
+    assert (program, command) == ("specstatus", "lint")
+    assert run(*flags, "-", stdin="kind: Kustomization")[0] == 0
+    assert run(*flags, "-", stdin=FAULTY)[0] == 1
