@@ -4,6 +4,7 @@ import queue
 import signal
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
@@ -101,18 +102,15 @@ class Specimen:
         return self._event_of(written)
 
     def _event_of(self, body: Json) -> int:
-        moments, known = self.history.moments, len(self.history.moments)
+        """The event that shows this version, or the relist that skipped over it."""
+        moments = self.history.moments
 
-        def matches() -> list[int]:
-            return [
-                event
-                for event, moment in enumerate(moments)
-                if _version(moment.body) == _version(body) or (moment.gap and event >= known)
-            ]
+        def has_arrived() -> bool:
+            return bool(moments) and _order(self.body) >= _order(body)
 
-        if not self._take_events(lambda: bool(matches()), _WATCH_DELAY_LIMIT, "the watch"):
+        if not self._take_events(has_arrived, _WATCH_DELAY_LIMIT, "the watch"):
             raise ProbeError(f"The watch of {self.target} has stopped delivering events.")
-        return matches()[0]
+        return bisect_left(moments, _order(body), key=lambda moment: _order(moment.body))
 
     def _take_events(self, check: Callable[[], bool], seconds: float, what: str) -> bool:
         started, reported = time.monotonic(), 0
@@ -133,6 +131,8 @@ class Specimen:
             type, body, at = event
             if type == "DELETED" or body["metadata"].get("deletionTimestamp"):
                 raise ProbeError(f"Somebody else deleted {self.target}.")
+            if self.history.moments and _version(body) == _version(self.body):
+                continue  # A relist that found nothing new.
             suspect = MANAGER if _version(body) in self.actions else "unknown"
             self.history.add(body, at, gap=type == "RELISTED", suspect=suspect)
         return True
@@ -203,3 +203,8 @@ class Specimen:
 
 def _version(body: Json) -> str:
     return str(body["metadata"]["resourceVersion"])
+
+
+def _order(body: Json) -> tuple[int, str]:
+    """The resourceVersions of one object are rising decimal numbers."""
+    return len(_version(body)), _version(body)

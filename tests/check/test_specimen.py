@@ -1,0 +1,50 @@
+"""The probe's watch, when the server has forgotten where it was."""
+
+import secrets
+import threading
+
+import pytest
+
+from specstatus.check.specimen import Specimen
+from specstatus.check.target import find_target
+from specstatus.client import Client
+from tests.check.widgets import install, widget, widget_crd
+
+
+@pytest.fixture(scope="module")
+def kind(sandbox):
+    """A new kind, whose history the server keeps only from now on."""
+    return install(sandbox, widget_crd(f"{secrets.token_hex(4)}.specimen.check.example"))
+
+
+class Forgetful(Client):
+    """Its first watch stops after one event, and then asks for history that has expired."""
+
+    def __init__(self, credentials):
+        super().__init__(credentials)
+        self.may_expire, self.resumed = threading.Event(), threading.Event()
+
+    def watch(self, path, since, *arguments, **query):
+        events = super().watch(path, since, *arguments, **query)
+        if self.may_expire.is_set():
+            self.resumed.set()
+            yield from events
+        else:
+            yield next(events)
+            self.may_expire.wait()
+            yield from super().watch(path, "1", *arguments, **query)
+
+
+@pytest.mark.parametrize(
+    ("missed", "gaps"), [(False, [False, False]), (True, [False, True, False])]
+)
+def test_a_relist_is_an_event_only_if_something_was_missed(sandbox, kind, missed, gaps):
+    api = Forgetful(sandbox.api.credentials)
+    target = find_target(api, widget(kind), "default")
+    with Specimen(api, target, "Ready", 60, print) as specimen:
+        if missed:
+            sandbox.api.merge(target.path, {"spec": {"replicas": 2}})
+        api.may_expire.set()
+        assert api.resumed.wait(60)
+        specimen.write("edit", {"spec": {"replicas": 3}})
+        assert [moment.gap for moment in specimen.history.moments] == gaps
