@@ -1,4 +1,12 @@
+from hypothesis import settings
+
 pytest_plugins = ["specstatus.sandbox.fixtures", "tests.e2e.support.stopwatch"]
+
+# Seeded, so that a run can be repeated, and with no deadline, because speed is not under test.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=["too_slow"]
+)
+settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):

@@ -69,7 +69,10 @@ class Cache(Generic[T]):
     def expect(self, scope: Scope, page: Mapping[Key, int]) -> None:
         """Note the versions that one page of a list names. Their bodies come through `put`."""
         self._listing[scope].update(page)
-        self._awaited.update({key: at for key, at in page.items() if at > self.version(key)})
+        for key, version in page.items():
+            # Absent at the very version that is listed: it was unreadable, and gets another chance.
+            if version >= self.version(key) + (self.get(key) is not None):
+                self._awaited[key] = version
 
     def end_list(self, scope: Scope, version: int) -> list[Key]:
         """Drop, and return, what the list shows to be gone."""

@@ -56,11 +56,14 @@ async def _serve(
 
     claim_signals()
     health, metrics, login = Health(), Metrics(name), Login(credentials)
-    parents = Store(controller.kind, selector.text, partial(msgspec.convert, type=controller.model))
+    parents = Store(
+        controller.kind, selector.text, partial(msgspec.convert, type=controller.model), health
+    )
     children = Store(
         controller.child_kind,
         ",".join(filter(None, (f"{MANAGED_BY}={name}", selector.text))),
         partial(Child.from_body, model=controller.child_model, manager=name),
+        health,
     )
 
     async with AsyncExitStack() as stack:

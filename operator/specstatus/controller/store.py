@@ -8,8 +8,8 @@ from typing import Generic
 import msgspec
 
 from specstatus.controller.api import Api
-from specstatus.controller.cache import Cache, T
-from specstatus.controller.logs import log
+from specstatus.controller.cache import Cache, Scope, T
+from specstatus.controller.health import Health
 from specstatus.resources import Json, Key, Kind
 
 
@@ -23,20 +23,36 @@ class Store(Generic[T]):
     kind: Kind
     selector: str
     project: Callable[[Json], T]
+    health: Health
     cache: Cache[T] = field(default_factory=Cache)
+    _unreadable: set[Key] = field(default_factory=set)
 
     def remember(self, body: Json, *, deleted: bool = False) -> bool:
         """Take only bodies that match the selector: no watch would ever remove another."""
         key, version = identify(body)
+        if not self.cache.is_news(key, version):
+            return False
+        value = problem = None
         try:
             value = None if deleted else self.project(body)
         except msgspec.ValidationError as error:
-            log.error(
-                "Ignoring %s %s/%s: %s. Does the installed schema fit this operator?",
-                *(self.kind.name, *key, error),
+            problem = (
+                f"Cannot read {self.kind.name} {'/'.join(key)}: {error}."
+                " Check that the installed CRD is this operator's, with its defaults."
             )
-            value = None
+            self._unreadable.add(key)
+        if key in self._unreadable:
+            self.health.report((self.kind, key), problem)
+            if not problem:
+                self._unreadable.remove(key)
         return self.cache.put(key, version, value, time.monotonic())
+
+    def begin_list(self, scope: Scope) -> None:
+        """A list shows each unreadable object again, if it is still there and still unreadable."""
+        for key in [key for key in self._unreadable if scope in (None, key[0])]:
+            self._unreadable.remove(key)
+            self.health.report((self.kind, key), None)
+        self.cache.begin_list(scope)
 
     async def refresh(self, api: Api, key: Key) -> T | None:
         """Read one object live. As a list of one, so that the server applies the selector."""

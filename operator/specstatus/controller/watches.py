@@ -20,7 +20,6 @@ from specstatus.controller.cache import Scope
 from specstatus.controller.discovery import find_problem
 from specstatus.controller.health import Health
 from specstatus.controller.kopf_source import make_registry, make_settings
-from specstatus.controller.logs import log
 from specstatus.controller.settings import Timing
 from specstatus.controller.store import Store
 from specstatus.errors import ApiError
@@ -122,11 +121,11 @@ class Watches:
             )
             reclaim_signals()
             try:
-                log.warning("Starting the watches again: %s", await self._supervise(set(tasks)))
+                reason = await self._supervise(set(tasks))
+                self._health.report("kopf", f"Starting the watches again: {reason}.")
             finally:
-                for path, stream in self._streams.items():
+                for stream in self._streams.values():
                     stream.watching = False
-                    self._health.report(path, None)
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
@@ -203,7 +202,7 @@ class Watches:
         cache = stream.store.cache
         stream.watching = False
         if "continue" not in query:
-            cache.begin_list(stream.scope)
+            stream.store.begin_list(stream.scope)
         response = await self._api.send("GET", path, query)
         page = msgspec.json.decode(await response.read(), type=_Page)
         names = (item.metadata for item in page.items)
@@ -222,4 +221,6 @@ class Watches:
         stream.watching = True
         stream.watched_at = time.monotonic()
         self._health.report(path, None)
+        if all(each.watching for each in self._streams.values()):
+            self._health.report("kopf", None)
         return response

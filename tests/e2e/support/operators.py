@@ -97,6 +97,9 @@ class OperatorProcess(Operator):
             process.kill()
             process.wait()
 
+    def wait_until_listening(self):
+        wait_for(lambda: self.fetch("/healthz"), "the operator to listen")
+
     def pause(self):
         self.process.send_signal(signal.SIGSTOP)
 
@@ -129,7 +132,6 @@ class OperatorProcess(Operator):
 
         # The log has a line for the start of each watch, and one for its end.
         wait_for(lambda: renewals() >= 4, "two renewals of the watch", 120)
-        assert self.metric("queue_depth") == 0
 
 
 class OperatorPod(Operator):

@@ -15,6 +15,8 @@ EXAMPLES = ROOT / "examples"
 CRD_FILE = DEPLOY / "crds/foos.yaml"
 CRD_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/foos.try.com"
 OPERATOR_USER = "system:serviceaccount:foo-system:foo-operator"
+STATUS_REMOVAL = [{"op": "remove", "path": "/spec/versions/0/subresources/status"}]
+JSON_PATCH = "application/json-patch+json"
 APPLY = "application/apply-patch+yaml"
 
 POD = Kind("v1", "Pod", "pods")
@@ -65,6 +67,12 @@ class Space:
         self.api = cluster.api
         self.name = f"test-{uuid4().hex[:8]}"
         self.path = f"/api/v1/namespaces/{self.name}"
+        self.election = (
+            "--leader-elect",
+            "--lease-namespace=foo-system",
+            f"--lease-name={self.name}",
+        )
+        self.lease_path = LEASE.path("foo-system", self.name)
         self.api.create("/api/v1/namespaces", {"metadata": {"name": self.name, "labels": labels}})
         # Pods are refused until it exists.
         wait_for(lambda: self.api.find(f"{self.path}/serviceaccounts/default"), "a ServiceAccount")

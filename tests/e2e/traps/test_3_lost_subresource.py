@@ -9,9 +9,7 @@ import pytest
 import yaml
 
 from specstatus.sandbox import wait_for
-from tests.e2e.support.space import CRD_FILE, CRD_PATH
-
-REMOVAL = [{"op": "remove", "path": "/spec/versions/0/subresources/status"}]
+from tests.e2e.support.space import CRD_FILE, CRD_PATH, FOO, JSON_PATCH, STATUS_REMOVAL
 
 
 def through_kubectl(cluster, crd):
@@ -55,13 +53,32 @@ def test_the_crd_round_trips_whole(cluster, round_trip):
     assert stored == versions
 
 
+@pytest.mark.sandbox_only("it starts the operator on a damaged CRD")
+def test_a_lost_default_is_named_too(cluster, space, start_operator):
+    """The same tools drop `default: {}`, after which a Foo can have no spec at all."""
+    default = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/default"
+    cluster.api.request("PATCH", CRD_PATH, [{"op": "remove", "path": default}], JSON_PATCH)
+    bare = {"apiVersion": FOO.api_version, "kind": "Foo", "metadata": {"name": "bare"}}
+    try:
+        path = FOO.path(space.name)
+        wait_for(lambda: "spec" not in space.api.create(path, bare, dryRun="All"), "the loss")
+        space.api.create(path, bare)
+        operator = start_operator(ready=False)
+        operator.wait_until_unready(f"Cannot read Foo {space.name}/bare")
+        space.create_ready()
+    finally:
+        cluster.kubectl("apply", "-f", CRD_FILE)
+    space.ready("bare")
+    operator.wait_until_ready()
+
+
 @pytest.mark.sandbox_only("it reads the audit log")
 @pytest.mark.parametrize("lost", ["before the start", "while running"])
 def test_the_operator_names_the_cause_and_never_falls_back(
     cluster, space, start_operator, timed, lost
 ):
     operator = start_operator() if lost == "while running" else None
-    cluster.api.request("PATCH", CRD_PATH, REMOVAL, "application/json-patch+json")
+    cluster.api.request("PATCH", CRD_PATH, STATUS_REMOVAL, JSON_PATCH)
     try:
         wait_for(lambda: "foos/status" not in str(cluster.api.get("/apis/try.com/v1alpha1")), lost)
         space.create()

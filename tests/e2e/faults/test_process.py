@@ -1,0 +1,135 @@
+"""Signals, bugs, dying tasks, and other controllers that fight us."""
+
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from specstatus.errors import ApiError
+from specstatus.sandbox import wait_for
+from tests.e2e.support.proxy import writes
+from tests.e2e.support.space import conditions, env
+
+pytestmark = [pytest.mark.sandbox_only("it signals or sabotages the process"), pytest.mark.slow]
+
+
+@pytest.mark.parametrize("when", ["at rest", "under load", "during an outage", "while frozen"])
+def test_sigterm(space, start_operator, proxy, timed, when):
+    for number in range(300 if when == "under load" else 1):
+        space.create(f"foo-{number}", replicas=0)
+    operator = start_operator(*space.election, via=proxy)
+    space.wait(lambda foo: foo["status"]["observedGeneration"] == 1, "foo-0")
+    if when == "during an outage":
+        proxy.refuse(503)
+        proxy.cut()
+        operator.wait_until_unready()
+    if when == "while frozen":
+        proxy.hold(lambda request: True)
+        space.edit("foo-0", replicas=1)
+        wait_for(lambda: proxy.held, "a request to hang")
+    with timed(f"Exit 0 after SIGTERM {when}", 2):
+        operator.stop()
+    assert operator.log().endswith("Stopped.\n")
+    assert "Traceback" not in operator.log()
+
+
+@pytest.mark.parametrize("cause", ["a bug", "a write that hangs", "a write that fails"])
+def test_one_bad_foo_holds_up_no_other(space, start_operator, proxy, cause):
+    operator = start_operator(via=proxy, env={"BUGGY": "1"})
+    if cause == "a write that hangs":
+        proxy.hold(writes("deployments/bad"))
+    if cause == "a write that fails":
+        proxy.refuse(500, writes("deployments/bad"))
+    started = time.monotonic()
+    space.create("bad", env=env(RAISE="boom") if cause == "a bug" else [])
+    for name in "abcdefgh":
+        space.create_ready(name)
+    wait_for(lambda: operator.metric("reconciles_total", result="error") >= 2, "retries")
+    assert operator.metric("reconciles_total", result="error") < 6 + 2 * (
+        time.monotonic() - started
+    )
+    assert conditions(space.get("bad"))["Ready"]["reason"] in ("InternalError", "Retrying")
+    assert operator.readyz() == "ok"
+
+    proxy.heal()
+    space.edit("bad", env=None)
+    space.ready("bad")
+
+
+@contextmanager
+def meddling(act):
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.wait(0.02):
+            with suppress(ApiError):
+                act()
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+@pytest.mark.parametrize("field", ["deployments", "foos/status"])
+def test_a_fight_is_bounded_and_reported(cluster, space, start_operator, timed, field):
+    def repairs():
+        return sum(w.resource == field and w.code == 200 for w in space.writes(mark))
+
+    operator = start_operator()
+    space.create_ready(replicas=0)
+    mark, started = cluster.audit.mark(), time.monotonic()
+    if field == "deployments":
+        fight = meddling(lambda: space.edit_child(progressDeadlineSeconds=77))
+    else:
+        fight = meddling(lambda: space.write_status(replicas=77))
+    with fight:
+        assert space.event("Contested")["type"] == "Warning"
+        wait_for(lambda: repairs() >= 7, "repairs to go on")
+        if field == "deployments":
+            space.reconciling("Contested")
+        assert repairs() <= 6 + (time.monotonic() - started) / 1.5
+
+    with timed(f"A fight over {field} ends"):
+        space.wait(lambda foo: foo["status"]["replicas"] == 0)
+        space.wait_child(lambda child: child["spec"]["progressDeadlineSeconds"] == 600)
+        space.ready()
+    repair = "DriftRepaired" if field == "deployments" else "StatusRepaired"
+    wait_for(lambda: space.events()[repair]["count"] >= 7, "the repeats to be counted")
+    assert operator.readyz() == "ok"
+
+
+def test_a_webhook_that_rewrites_our_field_starts_no_fight(cluster, space, start_operator, proxy):
+    operator = start_operator(via=proxy)
+    proxy.rewrite = (b'"progressDeadlineSeconds":600', b'"progressDeadlineSeconds":300')
+    space.create_ready(replicas=0)
+    assert space.child()["spec"]["progressDeadlineSeconds"] == 300
+    mark = cluster.audit.mark()
+    space.kubectl("label", "deploy/a", "poke=1")
+    operator.wait_a_full_watch()
+    assert space.writes(mark) == []
+    assert space.events() == {}
+
+
+@pytest.mark.parametrize(
+    "task", ["watcher for foos", "watcher for deployments", "resource observer"]
+)
+def test_a_dead_kopf_task_is_restarted(space, start_operator, timed, task):
+    operator = start_operator(env={"BUGGY": "1"})
+    with timed(f"kopf's {task} dies"):
+        space.create(env=env(CANCEL=task))
+        operator.wait_until_logged("Starting the watches again")
+        space.create_ready("b")
+    operator.wait_until_ready()
+
+
+@pytest.mark.parametrize("task", ["Workers._work", "Events.run", "Watches.run"])
+def test_a_dead_task_of_ours_ends_the_process(space, start_operator, task):
+    operator = start_operator(env={"BUGGY": "1"})
+    space.create(env=env(CANCEL=task))
+    assert operator.process.wait(60) == 1
+    assert "Exiting, because a task died" in operator.log()

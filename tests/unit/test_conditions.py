@@ -1,0 +1,88 @@
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from specstatus import Status, ready, reconciling, stalled
+from specstatus.conditions import next_status, timestamp, truncate
+
+NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
+LATER = NOON + timedelta(hours=1)
+OWN = ("Ready", "Reconciling", "Stalled")
+
+states = st.builds(
+    lambda make, reason, message: make(reason, message),
+    st.sampled_from([ready, reconciling, stalled]),
+    st.sampled_from(["One", "Two"]),
+    st.text(max_size=5),
+)
+stored_conditions = st.lists(
+    st.fixed_dictionaries(
+        {
+            "type": st.sampled_from([*OWN, "example.com/A", "B"]),
+            "status": st.sampled_from(["True", "False", "Unknown"]),
+            "lastTransitionTime": st.just("2020-01-01T00:00:00Z"),
+            "unknownField": st.integers(),
+        }
+    ),
+    unique_by=lambda entry: entry["type"],
+)
+statuses = st.builds(Status, st.integers(-1, 9), stored_conditions.map(tuple))
+
+
+def by_type(status):
+    return {entry["type"]: entry for entry in status.conditions}
+
+
+@given(statuses, states, st.integers(1, 9))
+def test_whatever_was_stored_the_result_is_one_of_three_states(stored, state, generation):
+    status = next_status(stored, Status(), state, generation, NOON)
+    own = {type: entry for type, entry in by_type(status).items() if type in OWN}
+    assert {type: entry["status"] for type, entry in own.items()} == {
+        "Ready": {"Ready": "True"},
+        "Reconciling": {"Ready": "False", "Reconciling": "True"},
+        "Stalled": {"Ready": "False", "Stalled": "True"},
+    }[state.type]
+    assert {entry["observedGeneration"] for entry in own.values()} == {generation}
+    assert status.observed_generation == generation
+
+
+@given(statuses, states)
+def test_other_conditions_survive_whole_and_in_order(stored, state):
+    def foreign(status):
+        return [entry for entry in status.conditions if entry["type"] not in OWN]
+
+    assert foreign(next_status(stored, Status(), state, 1, NOON)) == foreign(stored)
+
+
+@given(statuses, states, st.randoms())
+def test_the_same_state_is_no_change_at_any_time_or_in_any_order(stored, state, random):
+    written = list(next_status(stored, Status(), state, 1, NOON).conditions)
+    random.shuffle(written)
+    status = Status(1, tuple(written))
+    assert next_status(status, Status(), state, 1, LATER) == status
+
+
+@given(states, states)
+def test_the_time_moves_exactly_when_the_status_flips(first, second):
+    before = next_status(Status(), Status(), first, 1, NOON)
+    for type, entry in by_type(next_status(before, Status(), second, 2, LATER)).items():
+        flipped = by_type(before).get(type, {}).get("status") != entry["status"]
+        assert entry["lastTransitionTime"] == timestamp(LATER if flipped else NOON)
+
+
+def test_a_message_is_cut_by_bytes_and_between_characters():
+    status = next_status(Status(), Status(), ready("Long", "€" * 20000), 1, NOON)
+    assert status.condition("Ready").message == "€" * 10922
+    assert truncate("a\ud800b", 9) == "a?b"
+
+
+def test_times_are_in_utc():
+    assert timestamp(NOON.astimezone(timezone(timedelta(hours=9)))) == "2026-01-01T12:00:00Z"
+
+
+@pytest.mark.parametrize("reason", ["", "two words", "1st", "Trailing\n", "X" * 1025])
+def test_a_reason_that_the_server_would_refuse_is_refused_here(reason):
+    with pytest.raises(ValueError, match="CamelCase"):
+        stalled(reason, "")

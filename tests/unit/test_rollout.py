@@ -1,0 +1,133 @@
+"""The desired Deployment and the verdict on a real one, as functions of values."""
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foo_operator.deployment import desired_deployment
+from foo_operator.model import Deployment, Foo
+from foo_operator.status import judge_rollout
+
+METADATA = {"name": "a", "namespace": "n", "uid": "u", "resourceVersion": "1", "generation": 2}
+COUNTS = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
+
+
+def foo(reason=None, generation=2, **spec):
+    spec = {"replicas": 2, "image": "i", "progressDeadlineSeconds": 600} | spec
+    said = {"type": "Ready", "status": "False", "reason": reason, "observedGeneration": generation}
+    status = {"conditions": [said] if reason else []}
+    return msgspec.convert({"metadata": METADATA, "spec": spec, "status": status}, Foo)
+
+
+def deployment(
+    counts=(2, 2, 2, 2),
+    progress="NewReplicaSetAvailable",
+    observed=2,
+    wanted=2,
+    paused=False,
+    available=True,
+    failure=None,
+):
+    conditions = [
+        {"type": "Progressing", "status": "True", "reason": progress},
+        {"type": "Available", "status": str(available)},
+        {"type": "ReplicaFailure", "status": str(bool(failure)), "message": failure or ""},
+    ]
+    status = dict(
+        zip(COUNTS, counts, strict=True), observedGeneration=observed, conditions=conditions
+    )
+    spec = {"replicas": wanted, "paused": paused}
+    return msgspec.convert({"metadata": METADATA, "spec": spec, "status": status}, Deployment)
+
+
+@pytest.mark.parametrize(
+    ("before", "child", "verdict"),
+    [
+        (foo(), deployment(), "Ready RolloutComplete"),
+        (foo(), deployment((0, 0, 0, 0), wanted=0), "Ready RolloutComplete"),
+        (foo(), deployment(progress="DeploymentPaused", paused=True), "Ready RolloutComplete"),
+        (foo(), deployment((3, 1, 2, 2), "ReplicaSetUpdated"), "Reconciling RollingOut"),
+        (foo(), deployment((3, 3, 3, 3)), "Reconciling Scaling"),
+        (foo("RolloutComplete", 1), deployment((2, 2, 1, 1)), "Reconciling Scaling"),
+        (foo("RolloutComplete"), deployment((2, 2, 1, 1)), "Reconciling PodsLost"),
+        (foo("PodsLost"), deployment((1, 1, 0, 0)), "Reconciling PodsLost"),
+        (foo(), deployment((2, 0, 2, 2), "DeploymentPaused", paused=True), "Stalled RolloutPaused"),
+        (foo(), deployment((0, 0, 0, 0), "DeploymentPaused", paused=True), "Stalled RolloutPaused"),
+        (foo(), deployment((1, 1, 1, 1), failure="exceeded quota: q"), "Stalled QuotaExceeded"),
+        (foo(), deployment((1, 1, 1, 1), failure="violates"), "Stalled PodsRejected"),
+        (
+            foo(),
+            deployment((3, 1, 2, 2), "ProgressDeadlineExceeded"),
+            "Stalled ProgressDeadlineExceeded",
+        ),
+    ],
+)
+def test_verdicts(before, child, verdict):
+    state = judge_rollout(before, child)
+    assert f"{state.type} {state.reason}" == verdict
+
+
+few = st.integers(0, 2)
+foos = st.builds(foo, st.sampled_from([None, "RolloutComplete", "PodsLost", "RollingOut"]))
+fields = {
+    "counts": st.tuples(few, few, few, few) | few.map(lambda count: (count,) * 4),
+    "progress": st.sampled_from(
+        ["NewReplicaSetAvailable", "ReplicaSetUpdated", "ProgressDeadlineExceeded"]
+    ),
+    "wanted": few,
+    "available": st.booleans(),
+    "failure": st.sampled_from([None, "no"]),
+}
+
+
+@given(foos, st.builds(deployment, observed=st.integers(0, 1), paused=st.booleans(), **fields))
+def test_a_child_that_has_not_caught_up_is_neither_a_success_nor_a_failure(before, child):
+    state = judge_rollout(before, child)
+    assert (state.type, state.failure) == ("Reconciling", False)
+
+
+@given(foos, st.fixed_dictionaries(fields))
+def test_ready_is_exactly_a_complete_rollout(before, given):
+    complete = (
+        set(given["counts"]) == {given["wanted"]}
+        and given["available"]
+        and given["progress"] == "NewReplicaSetAvailable"
+    )
+    assert (judge_rollout(before, deployment(**given)).type == "Ready") == complete
+
+
+def test_the_pod_template_is_fixed_because_a_change_would_roll_pods_on_upgrade():
+    def pod(**spec):
+        template = desired_deployment(foo(**spec))["spec"]["template"]
+        assert template["metadata"] == {"labels": {"try.com/foo": "a"}}
+        return template["spec"]
+
+    assert pod() == {
+        "automountServiceAccountToken": False,
+        "containers": [{"name": "main", "image": "i"}],
+    }
+    resources = {"limits": {"cpu": "0.5"}}
+    assert pod(command=["c"], env=[{"name": "A"}], resources=resources, port=80, runAsUser=7) == {
+        "automountServiceAccountToken": False,
+        "securityContext": {
+            "runAsUser": 7,
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [
+            {
+                "name": "main",
+                "image": "i",
+                "command": ["c"],
+                "env": [{"name": "A", "value": ""}],
+                "resources": resources,
+                "ports": [{"containerPort": 80, "protocol": "TCP"}],
+                "readinessProbe": {"tcpSocket": {"port": 80}, "periodSeconds": 2},
+                "securityContext": {
+                    "allowPrivilegeEscalation": False,
+                    "capabilities": {"drop": ["ALL"]},
+                },
+            }
+        ],
+    }
