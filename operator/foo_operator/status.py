@@ -1,7 +1,11 @@
 """What a Deployment's status means for its Foo."""
 
+from datetime import datetime, timedelta
+
 from foo_operator.model import POD_LABEL, Deployment, DeploymentStatus, Foo, FooStatus
 from specstatus import State, ready, reconciling, stalled
+
+_GRACE_SECONDS = 10
 
 
 def observed_status(foo: Foo, deployment: Deployment | None) -> FooStatus:
@@ -15,7 +19,7 @@ def observed_status(foo: Foo, deployment: Deployment | None) -> FooStatus:
     )
 
 
-def judge_rollout(foo: Foo, deployment: Deployment | None) -> State:
+def judge_rollout(foo: Foo, deployment: Deployment | None, now: datetime) -> State:
     """The verdict on a Deployment that matches the Foo's spec."""
     # Until then its status is about an earlier spec: both its success and its failure are old.
     if not deployment or deployment.status.observed_generation < deployment.metadata.generation:
@@ -39,6 +43,8 @@ def judge_rollout(foo: Foo, deployment: Deployment | None) -> State:
         reason = "QuotaExceeded" if "exceeded quota" in failure.message else "PodsRejected"
         return stalled(reason, failure.message)
     if progress and progress.reason == "ProgressDeadlineExceeded":
+        if _has_just_started(foo, now):
+            return reconciling("RollingOut", f"Waiting for progress. {look}", recheck_within=1)
         return stalled("ProgressDeadlineExceeded", f"{progress.message} {look}")
     # The deadline does not run after a finished rollout, so this would never become Stalled.
     if rolled_out and seen.available_replicas < wanted and _was_complete(foo):
@@ -53,6 +59,20 @@ def judge_rollout(foo: Foo, deployment: Deployment | None) -> State:
     return reconciling(
         "RollingOut", f"{seen.updated_replicas} of {wanted} pods are updated. {look}"
     )
+
+
+def _has_just_started(foo: Foo, now: datetime) -> bool:
+    """A Deployment carries a missed deadline into its next generation, until something moves.
+
+    To believe that at once would report the very edit that mends a rollout as a failure.
+    """
+    stall = foo.current_condition("Stalled")
+    if stall and stall.reason == "ProgressDeadlineExceeded":
+        return False
+    rollout = foo.status.condition("Reconciling")
+    since = rollout.last_transition_time if rollout else None
+    grace = timedelta(seconds=min(foo.spec.progress_deadline_seconds, _GRACE_SECONDS))
+    return since is None or abs(now - since) < grace
 
 
 def _was_complete(foo: Foo) -> bool:

@@ -25,6 +25,7 @@ class State:
     reason: str
     message: str
     failure: bool = False
+    recheck_within: float | None = None
 
     def __post_init__(self) -> None:
         if len(self.reason) > MAX_REASON_LENGTH or not REASON.fullmatch(self.reason):
@@ -36,9 +37,15 @@ def ready(reason: str, message: str) -> State:
     return State("Ready", reason, message)
 
 
-def reconciling(reason: str, message: str, *, failure: bool = False) -> State:
-    """Not there yet, and nobody needs to act. A `failure` is also marked with an Event."""
-    return State("Reconciling", reason, message, failure)
+def reconciling(
+    reason: str, message: str, *, failure: bool = False, recheck_within: float | None = None
+) -> State:
+    """Not there yet, and nobody needs to act.
+
+    A `failure` is also marked with an Event. Give `recheck_within`, in seconds, if what you wait
+    for will cause no event on the object or its child.
+    """
+    return State("Reconciling", reason, message, failure, recheck_within)
 
 
 def stalled(reason: str, message: str) -> State:

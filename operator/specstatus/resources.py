@@ -4,8 +4,10 @@ A projection declares only the fields that somebody reads. The rest of a body is
 arrives, which keeps a cache of ten thousand objects small.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
 
 import msgspec
 
@@ -75,6 +77,7 @@ class Condition(Model, frozen=True):
     reason: str = ""
     message: str = ""
     observed_generation: int | None = None
+    last_transition_time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
 
 class Status(Model, frozen=True):
@@ -85,8 +88,12 @@ class Status(Model, frozen=True):
     conditions: tuple[Json, ...] = ()
 
     def condition(self, type: str) -> Condition | None:
-        found = (entry for entry in self.conditions if entry.get("type") == type)
-        return msgspec.convert(next(found, None), Condition | None)
+        """None if it is absent, or if some other writer left it malformed."""
+        for entry in self.conditions:
+            if entry.get("type") == type:
+                with suppress(msgspec.ValidationError):
+                    return msgspec.convert(entry, Condition)
+        return None
 
 
 class Object(Model, frozen=True):

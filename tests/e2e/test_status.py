@@ -57,9 +57,19 @@ def test_an_image_that_cannot_be_pulled_stalls_and_recovers(space, operator, rec
     second = [foo for foo in written if foo["status"]["observedGeneration"] == 2]
     assert is_in(second[0], "Reconciling")
     assert not any(is_in(foo, "Ready") for foo in second)
+    # The Deployment carries its old timeout into the new generation. That is not ours to repeat.
+    third = [foo for foo in written if foo["status"]["observedGeneration"] == 3]
+    assert not any(is_in(foo, "Stalled") for foo in third)
     assert len({conditions(foo)["Ready"]["lastTransitionTime"] for foo in second}) == 1
     assert space.event("ProgressDeadlineExceeded")["type"] == "Warning"
     assert space.event("Recovered")["type"] == "Normal"
+
+
+def test_an_edit_that_mends_nothing_stalls_again(space, operator):
+    space.create(image=UNPULLABLE, progressDeadlineSeconds=1)
+    space.stalled("ProgressDeadlineExceeded")
+    space.edit(progressDeadlineSeconds=2)
+    assert space.stalled("ProgressDeadlineExceeded")["status"]["observedGeneration"] == 2
 
 
 def test_a_spec_that_only_the_deployment_api_refuses(space, operator):

@@ -86,3 +86,7 @@ def test_times_are_in_utc():
 def test_a_reason_that_the_server_would_refuse_is_refused_here(reason):
     with pytest.raises(ValueError, match="CamelCase"):
         stalled(reason, "")
+
+
+def test_a_malformed_condition_reads_as_absent():
+    assert Status(1, ({"type": "Stalled", "status": True},)).condition("Stalled") is None

@@ -1,5 +1,7 @@
 """The desired Deployment and the verdict on a real one, as functions of values."""
 
+from datetime import UTC, datetime, timedelta
+
 import msgspec
 import pytest
 from hypothesis import given
@@ -9,14 +11,17 @@ from foo_operator.deployment import desired_deployment
 from foo_operator.model import Deployment, Foo
 from foo_operator.status import judge_rollout
 
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
 METADATA = {"name": "a", "namespace": "n", "uid": "u", "resourceVersion": "1", "generation": 2}
 COUNTS = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
 
 
-def foo(reason=None, generation=2, **spec):
+def foo(reason=None, generation=2, seconds_ago=0, **spec):
     spec = {"replicas": 2, "image": "i", "progressDeadlineSeconds": 600} | spec
     said = {"type": "Ready", "status": "False", "reason": reason, "observedGeneration": generation}
-    status = {"conditions": [said] if reason else []}
+    said["lastTransitionTime"] = (NOW - timedelta(seconds=seconds_ago)).isoformat()
+    other = "Stalled" if reason == "ProgressDeadlineExceeded" else "Reconciling"
+    status = {"conditions": [said, said | {"type": other, "status": "True"}] if reason else []}
     return msgspec.convert({"metadata": METADATA, "spec": spec, "status": status}, Foo)
 
 
@@ -41,6 +46,9 @@ def deployment(
     return msgspec.convert({"metadata": METADATA, "spec": spec, "status": status}, Deployment)
 
 
+TIMED_OUT = deployment((3, 1, 2, 2), "ProgressDeadlineExceeded")
+
+
 @pytest.mark.parametrize(
     ("before", "child", "verdict"),
     [
@@ -56,15 +64,14 @@ def deployment(
         (foo(), deployment((0, 0, 0, 0), "DeploymentPaused", paused=True), "Stalled RolloutPaused"),
         (foo(), deployment((1, 1, 1, 1), failure="exceeded quota: q"), "Stalled QuotaExceeded"),
         (foo(), deployment((1, 1, 1, 1), failure="violates"), "Stalled PodsRejected"),
-        (
-            foo(),
-            deployment((3, 1, 2, 2), "ProgressDeadlineExceeded"),
-            "Stalled ProgressDeadlineExceeded",
-        ),
+        (foo("RollingOut", seconds_ago=10), TIMED_OUT, "Stalled ProgressDeadlineExceeded"),
+        (foo("ProgressDeadlineExceeded"), TIMED_OUT, "Stalled ProgressDeadlineExceeded"),
+        (foo("ProgressDeadlineExceeded", 1, 99), TIMED_OUT, "Reconciling RollingOut"),
+        (foo("RollingOut", seconds_ago=9), TIMED_OUT, "Reconciling RollingOut"),
     ],
 )
 def test_verdicts(before, child, verdict):
-    state = judge_rollout(before, child)
+    state = judge_rollout(before, child, NOW)
     assert f"{state.type} {state.reason}" == verdict
 
 
@@ -83,7 +90,7 @@ fields = {
 
 @given(foos, st.builds(deployment, observed=st.integers(0, 1), paused=st.booleans(), **fields))
 def test_a_child_that_has_not_caught_up_is_neither_a_success_nor_a_failure(before, child):
-    state = judge_rollout(before, child)
+    state = judge_rollout(before, child, NOW)
     assert (state.type, state.failure) == ("Reconciling", False)
 
 
@@ -94,7 +101,7 @@ def test_ready_is_exactly_a_complete_rollout(before, given):
         and given["available"]
         and given["progress"] == "NewReplicaSetAvailable"
     )
-    assert (judge_rollout(before, deployment(**given)).type == "Ready") == complete
+    assert (judge_rollout(before, deployment(**given), NOW).type == "Ready") == complete
 
 
 def test_the_pod_template_is_fixed_because_a_change_would_roll_pods_on_upgrade():

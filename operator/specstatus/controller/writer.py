@@ -42,6 +42,8 @@ class Writer(Generic[ChildT]):
         wanted = next_status(stored, observed or stored, state, generation, datetime.now(UTC))
         report = generation, state, msgspec.structs.replace(wanted, conditions=())
         attempt.state = state
+        if state.recheck_within:
+            attempt.retry(state.recheck_within)
         if memory.reported is None and (stall := stored.condition("Stalled")):
             memory.unrecovered = stall.reason
 
