@@ -28,7 +28,7 @@ e2e-kind: .venv/dev ## The e2e suite on kind, with the real image (needs Docker)
 	$(BIN)/python -m tests.on_kind
 
 faults: .venv/dev ## Time the recovery from each fault, with default settings
-	$(BIN)/pytest tests/e2e/faults --default-timing
+	$(PYTEST) tests/e2e/faults tests/e2e/traps/test_3_lost_subresource.py --default-timing
 
 storm: .venv/dev ## A long run of random edits and faults; SEED=n repeats one
 	$(BIN)/pytest tests/e2e/test_storm.py -s --storm-steps $(or $(STEPS),600) --storm-seed $(or $(SEED),random)

@@ -32,7 +32,7 @@ def test_the_operator_keeps_the_conventions(sandbox):
     specstatus = Path(sys.executable).with_name("specstatus")
     change = '{"spec": {"salutation": "Hi"}}'
     probe = subprocess.run(
-        [specstatus, "probe", HERE / "sample.yaml", "--change", change],
+        [specstatus, "probe", HERE / "sample.yaml", "--change", change, "--rest=2"],
         env={"KUBECONFIG": str(sandbox.kubeconfig)},
     )
     assert probe.returncode == 0

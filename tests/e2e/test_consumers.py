@@ -47,7 +47,7 @@ def test_the_probe_finds_nothing(cluster, space, operator, tmp_path, replicas):
     change = '{"spec": {"env": [{"name": "A", "value": "1"}]}}'
     probe = [Path(sys.executable).with_name("specstatus"), "probe", tmp_path / "foo.json"]
     run = subprocess.run(
-        [*probe, "--change", change, "--format=json"],
+        [*probe, "--change", change, "--format=json", "--settle=2", "--rest=2"],
         env={"KUBECONFIG": str(cluster.kubeconfig)},
         capture_output=True,
     )

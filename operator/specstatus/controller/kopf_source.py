@@ -8,7 +8,7 @@ import aiohttp
 import kopf
 
 from specstatus.controller.settings import Timing
-from specstatus.controller.store import Store, identify
+from specstatus.controller.store import Store
 from specstatus.resources import Json
 
 # An unpaged first list would be the peak of our memory.
@@ -70,18 +70,14 @@ def make_registry(
         return kopf.AiohttpSession(server="https://kopf.invalid", aiohttp_session=session)
 
     def register(store: Store[Any]) -> None:
-        def is_news(*, event: Any = None, **_: Any) -> bool:
-            """Spares the echo of each of our own writes kopf's handler machinery."""
-            return store.cache.is_news(*identify(event["object"]))
-
         # It returns None, because kopf would write any other value into the status.
         async def handle(event: Any, **_: Any) -> None:
             on_event(store, event["type"], event["object"])
 
         kind = store.kind
-        kopf.on.event(
-            kind.group, kind.version, kind.plural, id=kind.plural, when=is_news, registry=registry
-        )(handle)
+        kopf.on.event(kind.group, kind.version, kind.plural, id=kind.plural, registry=registry)(
+            handle
+        )
 
     for store in stores:
         register(store)

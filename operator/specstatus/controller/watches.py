@@ -18,6 +18,7 @@ from specstatus.controller.advice import advise
 from specstatus.controller.api import Api
 from specstatus.controller.cache import Scope
 from specstatus.controller.discovery import find_problem
+from specstatus.controller.echoes import Named, Names, WithoutEchoes
 from specstatus.controller.health import Health
 from specstatus.controller.kopf_source import make_registry, make_settings
 from specstatus.controller.settings import Timing
@@ -36,20 +37,9 @@ class Listener(Protocol):
     def wake(self) -> None: ...
 
 
-class _Names(Model, frozen=True):
-    resource_version: str
-    namespace: str = ""
-    name: str = ""
-    more: str = msgspec.field(default="", name="continue")
-
-
-class _Item(Model, frozen=True):
-    metadata: _Names
-
-
 class _Page(Model, frozen=True):
-    metadata: _Names
-    items: list[_Item]
+    metadata: Names
+    items: list[Named]
 
 
 @dataclass
@@ -218,6 +208,7 @@ class Watches:
         # kopf would reconnect in a tight loop to a server that ends each watch at once.
         await asyncio.sleep(max(0, stream.watched_at + _PAUSE - time.monotonic()))
         response = await self._api.send("GET", path, query, streaming=True)
+        response.content = WithoutEchoes(response.content, stream.store.cache)  # type: ignore[assignment]
         stream.watching = True
         stream.watched_at = time.monotonic()
         self._health.report(path, None)

@@ -5,8 +5,6 @@ from contextlib import contextmanager
 
 import pytest
 
-_ROWS = pytest.StashKey[list]()
-
 
 @pytest.fixture
 def timed(request):
@@ -16,14 +14,17 @@ def timed(request):
         yield
         if request.config.getoption("--default-timing"):
             seconds = time.monotonic() - started
-            request.config.stash.setdefault(_ROWS, []).append((what, promised, seconds))
+            request.node.user_properties.append(("recovery", (what, promised, seconds)))
             assert promised is None or seconds <= promised, f"{what} took {seconds:.1f} s"
 
     return measure
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    if rows := config.stash.get(_ROWS, None):
+def pytest_terminal_summary(terminalreporter):
+    reports = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
+    reports.sort(key=lambda report: report.location[:2])
+    properties = (entry for report in reports for entry in report.user_properties)
+    if rows := [row for name, row in properties if name == "recovery"]:
         terminalreporter.section("recovery times with default settings")
         terminalreporter.line("| Recovery | Promised | Measured |\n|---|---|---|")
         for what, promised, seconds in rows:

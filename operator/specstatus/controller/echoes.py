@@ -1,0 +1,62 @@
+"""Keeps the echoes of our own writes away from kopf.
+
+Each write comes back as a watch event, which the cache already has from the write's answer. kopf
+would spend a task and its handler machinery on each, a quarter of our CPU time under load.
+In place of an echo it gets a bookmark, which only moves the point from which it resumes.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from specstatus.controller.cache import Cache
+from specstatus.resources import Model
+
+# After a read. A lone event is never delayed; a flood is read in batches, behind the answers.
+_BATCH_SECONDS = 0.01
+_BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}'
+
+
+class Names(Model, frozen=True):
+    resource_version: str = "0"
+    namespace: str = ""
+    name: str = ""
+    more: str = msgspec.field(default="", name="continue")
+
+
+class Named(Model, frozen=True):
+    metadata: Names = Names()
+
+
+class _Event(Model, frozen=True):
+    type: str
+    object: Named
+
+
+class WithoutEchoes:
+    """Stands in for the body of a watch response."""
+
+    def __init__(self, body: aiohttp.StreamReader, cache: Cache[Any]) -> None:
+        self._body = body
+        self._cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        unfinished = b""
+        async for chunk in self._body.iter_chunked(size):
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            yield b"".join(self._muted(line) + b"\n" for line in lines if line)
+            await asyncio.sleep(_BATCH_SECONDS)
+
+    def _muted(self, line: bytes) -> bytes:
+        event = msgspec.json.decode(line, type=_Event)
+        names = event.object.metadata
+        key, version = (names.namespace, names.name), int(names.resource_version)
+        # kopf needs every deletion, to forget the object.
+        is_echo = event.type in ("ADDED", "MODIFIED") and not self._cache.is_news(key, version)
+        return _BOOKMARK % version if is_echo else line
