@@ -107,7 +107,7 @@ def test_the_tour_runs_in_a_pipe_and_stays_up_with_keep(home):
             shown = "".join(iter(lambda: _line_before(demo, "  kubectl get foos"), None))
             started = psutil.Process(demo.pid).children()
             exports = "".join(re.findall(r"^  export .*\n", shown, re.MULTILINE))
-            own = ["sh", "-c", f"{exports}kubectl get foos --cache-dir="]
+            own = ["sh", "-c", f'{exports}kubectl get foos --cache-dir="$KUBECONFIG.cache"']
             assert "my-foo" in subprocess.check_output(own, env=home, text=True)
         finally:
             demo.send_signal(signal.SIGINT)

@@ -45,7 +45,9 @@ class Credentials:
 
     def reloaded(self) -> "Credentials":
         """Read the same context again, even if the user has since switched to another cluster."""
-        return load_credentials(self.kubeconfig, self.context)
+        fresh = load_credentials(self.kubeconfig, self.context)
+        # What we know of one cluster, resourceVersions above all, means nothing in another.
+        return fresh if fresh.server == self.server else self
 
 
 def load_credentials(kubeconfig: str | None = None, context: str | None = None) -> Credentials:

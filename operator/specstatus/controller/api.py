@@ -37,7 +37,8 @@ class Login:
 
     def abandon_connections(self) -> None:
         """aiohttp pools connections by TLS context, so the old ones are left to expire."""
-        self.tls = self.credentials.tls_context()
+        with suppress(OSError):  # Its files may be in the middle of a rotation.
+            self.tls = self.credentials.tls_context()
 
 
 class Api:

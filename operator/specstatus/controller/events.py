@@ -53,13 +53,16 @@ class Events:
         self._posted.set()
 
     async def run(self) -> None:
-        while await self._posted.wait():
-            self._posted.clear()
-            # Repeats that come during the pause are merged, which bounds our writes in a fight.
-            for name in list(self._pending):
-                with suppress(KeyError, Superseded):  # Pushed out meanwhile, or we lead no more.
-                    await self._deliver(name, *self._pending.pop(name))
-            await asyncio.sleep(_PAUSE)
+        try:
+            while await self._posted.wait():
+                self._posted.clear()
+                for name in list(self._pending):
+                    with suppress(KeyError, Superseded):  # Pushed out, or we lead no more.
+                        await self._deliver(name, *self._pending.pop(name))
+                # Repeats that come meanwhile are merged, which bounds our writes in a fight.
+                await asyncio.sleep(_PAUSE)
+        finally:
+            self._health.report("events", None)
 
     async def _deliver(self, name: str, subject: Metadata, fields: Json) -> None:
         problem = None

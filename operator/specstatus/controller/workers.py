@@ -77,7 +77,11 @@ class Workers:
     async def run(self) -> None:
         """Work until cancelled. What is unfinished then stays queued."""
         turns = asyncio.Lock()
-        await run_together(*(self._work(turns) for _ in range(WORKERS)))
+        try:
+            await run_together(*(self._work(turns) for _ in range(WORKERS)))
+        finally:  # A standby makes no attempt that could clear them.
+            for key in self._memories:
+                self._health.report(key, None)
 
     async def _work(self, turns: asyncio.Lock) -> None:
         while True:

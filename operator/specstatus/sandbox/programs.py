@@ -33,7 +33,7 @@ def control_plane_programs() -> Path:
         ) from error
 
 
-def fetch(name: str, packages: Sequence[str], platform: str | None = None) -> Path:
+def fetch(name: str, packages: Sequence[str]) -> Path:
     """Install conda-forge packages once, and return the folder of their programs."""
     from platformdirs import user_cache_path
 
@@ -42,7 +42,7 @@ def fetch(name: str, packages: Sequence[str], platform: str | None = None) -> Pa
         print(f"Fetching {name} from conda-forge into {prefix}", file=sys.stderr)
         # Built aside and renamed, so that neither Ctrl-C nor a second run sees half of it.
         with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
-            asyncio.run(_install(packages, Path(scratch), platform))
+            asyncio.run(_install(packages, Path(scratch)))
             try:
                 (Path(scratch) / "prefix").rename(prefix)
             except OSError:
@@ -51,11 +51,11 @@ def fetch(name: str, packages: Sequence[str], platform: str | None = None) -> Pa
     return prefix / "bin"
 
 
-async def _install(packages: Sequence[str], scratch: Path, platform: str | None) -> None:
+async def _install(packages: Sequence[str], scratch: Path) -> None:
     import rattler
     from rattler.exceptions import SolverError
 
-    target = rattler.Platform(platform) if platform else rattler.Platform.current()
+    target = rattler.Subdir.current()
     try:
         records = await rattler.solve(
             ["conda-forge"],

@@ -78,6 +78,18 @@ def test_a_leader_cut_off_from_its_lease_stops_first(space, pair, proxy):
     assert space.ready()["status"]["replicas"] == 3
 
 
+def test_a_deposed_leader_does_not_stay_unready_over_its_old_failures(space, pair, proxy):
+    leader, standby = pair
+    proxy.refuse(500, writes("/status"))
+    space.edit(replicas=2)
+    leader.wait_until_unready("Cannot write a status")
+    proxy.refuse(500, writes("leases"))
+    wait_to_lead(standby)
+    proxy.heal()
+    space.ready()
+    leader.wait_until_ready()
+
+
 def test_a_paused_leader_does_not_finish_its_reconcile(space, pair, proxy):
     leader, standby = pair
     proxy.hold(writes("deployments"))

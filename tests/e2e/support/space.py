@@ -48,7 +48,8 @@ def condition(type, status="True", **fields):
 
 
 def container(deployment):
-    return deployment["spec"]["template"]["spec"]["containers"][0]
+    containers = deployment["spec"]["template"]["spec"]["containers"]
+    return next(entry for entry in containers if entry["name"] == "main")
 
 
 def is_in(foo, state, reason=None):
