@@ -75,8 +75,11 @@ def no_operator(shared_operator):
 
 
 @pytest.fixture
-def start_operator(request, cluster, no_operator):
-    """Starts processes with flags of their own, and with short timeouts unless told otherwise."""
+def start_operator(request, cluster, no_operator, start_proxy):
+    """Starts processes with flags of their own, and with short timeouts unless told otherwise.
+
+    It asks for start_proxy only so that the proxies outlive the processes.
+    """
     started = []
 
     def start(*flags, ready=True, **options):

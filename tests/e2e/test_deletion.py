@@ -50,6 +50,16 @@ def test_orphan_keeps_the_pods_and_a_new_foo_adopts_them(space, operator):
     assert space.pod_identities() == pods
 
 
+def test_an_adopted_deployment_loses_what_only_the_old_foo_had(space, operator):
+    space.create_ready(replicas=0)
+    plain = space.child()["spec"]
+    space.edit(env=env(A="1"), port=80)
+    space.ready()
+    space.kubectl("delete", "foo/a", "--cascade=orphan")
+    space.create_ready(replicas=0)
+    assert space.child()["spec"] == plain
+
+
 def test_a_namespace_goes_with_no_operator(space, operator):
     space.create_ready(replicas=0)
     operator.stop()

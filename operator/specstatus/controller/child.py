@@ -171,9 +171,10 @@ class ChildWriter(Generic[ChildT]):
 
     async def _write(self, *, claim: bool) -> None:
         if claim:
+            live = await self._services.api.call("GET", self._path)
             preview = await self._send_manifest(dryRun="All")
             await self._patch_metadata(
-                managedFields=ownership.without_co_owners(preview, self._services.name)
+                managedFields=ownership.without_co_owners(live, preview, self._services.name)
             )
         child = self._take(await self._send_manifest())
         # An apply cannot remove a label that somebody else set, and it would hide the child.

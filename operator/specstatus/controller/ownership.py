@@ -34,18 +34,24 @@ def fingerprint_owned(body: Json, manager: str) -> int | None:
     return _fingerprint(_cut_out(body, owned)) if owned else None
 
 
-def without_co_owners(body: Json, manager: str) -> list[Json]:
-    """The body's managedFields, with nobody else owning what the manager has applied.
+def without_co_owners(live: Json, preview: Json, manager: str) -> list[Json]:
+    """managedFields in which nobody else owns what the manager has applied, or is about to.
 
     A field stays for as long as anybody owns it, and whoever restores a backup owns them all.
+    `preview` is a dry run of the coming apply. What that drops must stay ours until it is done, or
+    it would have no owner, and so nobody to remove it.
     """
-    owned = _applied_by(body, manager)
+    coming = _applied_by(preview, manager)
+    ours = _unite(_applied_by(live, manager), coming)
     entries = []
-    for entry in body["metadata"]["managedFields"]:
-        if entry["fieldsV1"] is not owned and _overlap(entry["fieldsV1"], owned):
-            entry = {**entry, "fieldsV1": _subtract(entry["fieldsV1"], owned)}
-        if entry["fieldsV1"]:
-            entries.append(entry)
+    for entry in preview["metadata"]["managedFields"]:
+        fields = entry["fieldsV1"]
+        if fields is coming:
+            fields = ours
+        elif _overlap(fields, ours):
+            fields = _subtract(fields, ours)
+        if fields:
+            entries.append(entry | {"fieldsV1": fields})
     return entries
 
 
@@ -109,6 +115,10 @@ def _amount(quantity: str) -> str:
     with suppress(ValueError, ArithmeticError):
         return str(parse_quantity(quantity).quantize(Decimal("0.001"), ROUND_UP))
     return quantity
+
+
+def _unite(one: Json, other: Json) -> Json:
+    return {step: _unite(one.get(step, {}), other.get(step, {})) for step in one | other}
 
 
 def _overlap(theirs: Json, ours: Json) -> bool:

@@ -6,7 +6,7 @@ sees every list and watch that it makes. From those we learn both, and what a li
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from specstatus.controller.api import Api
 from specstatus.controller.cache import Scope
 from specstatus.controller.discovery import find_problem
 from specstatus.controller.echoes import Named, Names, WithoutEchoes
+from specstatus.controller.family import Family
 from specstatus.controller.health import Health
 from specstatus.controller.kopf_source import make_registry, make_settings
 from specstatus.controller.settings import Timing
@@ -99,26 +100,29 @@ class Watches:
 
     async def _run_kopf(self, reclaim_signals: Callable[[], None]) -> None:
         self._expect_lists()
+        family, roots = Family(), set[asyncio.Task[Any]]()
         async with aiohttp.ClientSession(middlewares=[self._forward]) as session:
-            # Not kopf.operator(), which on its way out cancels every task that is not its own.
-            tasks = await kopf.spawn_tasks(
-                registry=make_registry(self._stores, self._listener.on_event, session),
-                settings=make_settings(self._stores, self._timing),
-                standalone=True,
-                identity="specstatus",  # type: ignore[arg-type]  # Or it needs a passwd entry.
-                clusterwide=not self._namespaces,
-                namespaces=self._namespaces,
-            )
-            reclaim_signals()
             try:
-                reason = await self._supervise(set(tasks))
+                with family.adopting():
+                    roots.update(await self._spawn_kopf(session))
+                reclaim_signals()  # kopf has just installed handlers of its own.
+                reason = await self._supervise(roots)
                 self._health.report("kopf", f"Starting the watches again: {reason}.")
             finally:
+                self._served = False
+                await family.stop(roots)
                 for stream in self._streams.values():
                     stream.watching = False
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _spawn_kopf(self, session: aiohttp.ClientSession) -> Collection[asyncio.Task[Any]]:
+        return await kopf.spawn_tasks(
+            registry=make_registry(self._stores, self._listener.on_event, session),
+            settings=make_settings(self._stores, self._timing),
+            standalone=True,
+            identity="specstatus",  # type: ignore[arg-type]  # Or it needs a passwd entry.
+            clusterwide=not self._namespaces,
+            namespaces=self._namespaces,
+        )
 
     async def _supervise(self, tasks: set[asyncio.Task[Any]]) -> str:
         """Return, with the reason, once kopf has given up or gone quiet."""

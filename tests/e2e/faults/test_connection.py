@@ -146,6 +146,19 @@ def test_a_410_in_place_of_a_watch_ends_kopf_which_is_started_again(space, start
     space.ready()
 
 
+def test_a_restart_of_kopf_leaves_no_watch_of_the_old_one(start_operator, proxy):
+    operator = start_operator(via=proxy, hasty=False)
+    for _ in range(3):
+        proxy.refuse(410, watches("foos"))
+        proxy.cut()
+        operator.wait_until_unready("Starting the watches again")
+        proxy.heal()
+        operator.wait_until_ready()
+    wait_for(lambda: proxy.open_watches == 2, "only the two new watches to be open", 20)
+    operator.stop()
+    assert "Traceback" not in operator.log()
+
+
 def test_nothing_is_judged_while_one_watch_is_down(space, start_operator, proxy):
     operator = start_operator(via=proxy)
     space.create_ready()

@@ -29,6 +29,7 @@ class Proxy:
         self.upstream = sandbox.server
         self.refused = []  # the loop's time of each refusal
         self.held = 0
+        self.open_watches = 0
         self.lag = 0
         self.rewrite = (b"", b"")  # in each request's body, as a mutating webhook would
         self._refusals = []
@@ -107,8 +108,12 @@ class Proxy:
                 headers = {"Retry-After": str(retry_after)} if retry_after else {}
                 refusal = {"kind": "Status", "code": code, "message": f"The proxy says {code}"}
                 return web.json_response(refusal, status=code, headers=headers)
-        with suppress(aiohttp.ClientError, ConnectionError):
-            return await self._forward(request, body, transport)
+        self.open_watches += "watch" in request.query
+        try:
+            with suppress(aiohttp.ClientError, ConnectionError):
+                return await self._forward(request, body, transport)
+        finally:
+            self.open_watches -= "watch" in request.query
         transport.abort()
         return web.Response(status=502)
 

@@ -179,7 +179,7 @@ class Storm:
         for operator in self.operators:
             operator.wait_until_ready()
             wait_for(lambda o=operator: o.metric("foos") == len(self.space.list(FOO)), "no ghosts")
-            assert "Traceback" not in operator.log()
+            assert "Traceback" not in operator.log(), operator.log()
 
 
 def _is_right(foo, child):
