@@ -15,7 +15,8 @@ rules:
   - apiGroups: [try.com]
     resources: [foos/finalizers]
     verbs: [update]
-  # The operator deletes nothing. The server asks for `delete` before it lets us adopt a Deployment.
+  # The server asks for `delete` before it lets us adopt a Deployment. The only one that we ever
+  # delete is a deleted Foo's, which the garbage collector has missed and whose name is needed.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]

@@ -79,7 +79,7 @@ class ChildWriter(Generic[ChildT]):
 
     async def _converge(self, is_new: bool) -> State | None:
         child, memory = self._child, self._attempt.memory
-        if child and (obstacle := self._in_the_way(child.object.metadata)):
+        if child and (obstacle := await self._in_the_way(child.object.metadata)):
             return obstacle
         if child and self._matches(child):
             memory.manifest, memory.stored = self._fingerprint, child.fingerprint
@@ -107,7 +107,7 @@ class ChildWriter(Generic[ChildT]):
     def _is_ours(self, child: Metadata) -> bool:
         return any(owner.uid == self._parent.uid for owner in child.owner_references)
 
-    def _in_the_way(self, child: Metadata) -> State | None:
+    async def _in_the_way(self, child: Metadata) -> State | None:
         kind, timing = self._services.parents.kind, self._services.timing
         if child.deletion_timestamp:
             self._attempt.retry(timing.soon)
@@ -121,11 +121,24 @@ class ChildWriter(Generic[ChildT]):
             for owner in child.owner_references
         ):
             self._attempt.retry(timing.soon)
+            waited = time.monotonic() - self._attempt.memory.first_seen
+            if waited > timing.collector and len(child.owner_references) == 1:
+                await self._collect()
             message = f"{self._title} belongs to an earlier {kind.name} of this name."
             return reconciling("WaitingForName", message)
         self._attempt.retry(timing.recheck)
         message = f"{self._title} exists and is not ours. Delete it, or use another name."
         return stalled("NameTaken", message)
+
+    async def _collect(self) -> None:
+        """Do the garbage collector's job. It can miss an owner whose name was reused at once."""
+        await self._confirm_parent()  # If we hold the name, the earlier owner is certainly gone.
+        body = {"preconditions": self._precondition(), "propagationPolicy": "Background"}
+        try:
+            await self._services.api.call("DELETE", self._path, body=body)
+        except ApiError as error:
+            if error.code != 404:
+                raise
 
     def _matches(self, child: Child[ChildT]) -> bool:
         memory = self._attempt.memory

@@ -11,6 +11,7 @@ FREE_REPAIRS = 5
 @dataclass(slots=True)
 class Memory:
     uid: str
+    first_seen: float = 0
     # The fingerprint of the last manifest, and of what the server made of it. An admission webhook
     # can make the two differ, and that is no drift.
     manifest: int | None = None

@@ -44,6 +44,8 @@ class Timing:
     recheck: float = 20
     # The longest pause between repairs of something that keeps being undone.
     contested: float = 30
+    # How long the garbage collector gets to remove the child of an earlier object of the same name.
+    collector: float = 30
     # A leader stops after two thirds of this without a renewal; a standby waits for all of it.
     lease: int = 15
     lease_poll: float = 1

@@ -114,7 +114,7 @@ class Workers:
         key, uid, started = resource.metadata.key, resource.metadata.uid, time.monotonic()
         memory = self._memories.get(key)
         if memory is None or memory.uid != uid:
-            memory = self._memories[key] = Memory(uid)
+            memory = self._memories[key] = Memory(uid, started)
         attempt = Attempt(self._services, resource, memory, *self._versions(key))
         result = "superseded"
         try:

@@ -2,9 +2,10 @@
 
 import pytest
 
-from specstatus.sandbox import wait_for
+from specstatus.sandbox import Sandbox, wait_for
+from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.proxy import writes
-from tests.e2e.support.space import DEPLOYMENT, is_in
+from tests.e2e.support.space import DEPLOY, DEPLOYMENT, FOO, is_in, manifest
 
 pytestmark = pytest.mark.sandbox_only("it delays requests and events")
 
@@ -57,6 +58,24 @@ def test_quick_re_creations_end_with_one_child_of_the_last(space, start_operator
     [child] = space.list(DEPLOYMENT)
     assert child["metadata"]["ownerReferences"][0]["uid"] == foo["metadata"]["uid"]
     assert not any(is_in(body, "Stalled") for body in recorder.written(foo))
+
+
+@pytest.mark.slow
+def test_a_child_that_the_garbage_collector_misses_does_not_block_its_name_for_ever():
+    with Sandbox(controllers=False) as sandbox:  # So no collector runs.
+        sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
+        OperatorProcess(sandbox, hasty=True).start()
+
+        def create_and_await_child():
+            uid = sandbox.api.create(FOO.path("default"), manifest())["metadata"]["uid"]
+            path = DEPLOYMENT.path("default", "a")
+            return wait_for(
+                lambda: uid in str(child := sandbox.api.find(path)) and child, "a child"
+            )
+
+        first = create_and_await_child()
+        sandbox.api.delete(FOO.path("default", "a"))
+        assert create_and_await_child()["metadata"]["uid"] != first["metadata"]["uid"]
 
 
 def test_a_stranger_who_wins_the_race_to_create_keeps_its_deployment(space, start_operator, proxy):

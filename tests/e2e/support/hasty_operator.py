@@ -16,6 +16,7 @@ HASTY = Timing(
     retry=1,
     recheck=1,
     contested=4,
+    collector=3,
     lease=6,
     lease_poll=0.25,
 )
