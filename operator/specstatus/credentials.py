@@ -62,7 +62,7 @@ def load_credentials(kubeconfig: str | None = None, context: str | None = None) 
             context = context or current["name"]
             config.load_kube_config(kubeconfig, context, settings, persist_config=False)
             chosen = next(entry["context"] for entry in contexts if entry["name"] == context)
-            namespace = chosen.get("namespace", "default")
+            namespace = chosen.get("namespace") or "default"
         else:
             config.load_incluster_config(settings)
             namespace = _POD_NAMESPACE.read_text().strip()
