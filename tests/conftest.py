@@ -1,3 +1,5 @@
+import signal
+
 from hypothesis import settings
 
 pytest_plugins = ["specstatus.sandbox.fixtures", "tests.e2e.support.stopwatch"]
@@ -7,6 +9,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=["too_slow"]
 )
 settings.load_profile("seeded")
+
+# Under nohup or & a signal is ignored, and the programs that tests send it to would inherit that.
+# A handler is not inherited.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def pytest_addoption(parser):
