@@ -1,7 +1,10 @@
-"""The probe's watch, when the server has forgotten where it was."""
+"""The probe's watch, when the server has forgotten where it was or a signal interrupts it."""
 
 import secrets
+import signal
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,3 +51,20 @@ def test_a_relist_is_an_event_only_if_something_was_missed(sandbox, kind, missed
         assert api.resumed.wait(60)
         specimen.write("edit", {"spec": {"replicas": 3}})
         assert [moment.gap for moment in specimen.history.moments] == gaps
+
+
+@pytest.mark.timeout(20)
+def test_a_wait_ends_though_a_signal_is_handled_past_its_deadline():
+    handled = []
+
+    def handle_slowly(number, _frame):
+        time.sleep(0.3)  # As on a busy machine: longer than the specimen waits for one event.
+        handled.append(number)
+
+    specimen = Specimen(None, SimpleNamespace(name="silent"), "Ready", 10, print)
+    previous = signal.signal(signal.SIGUSR1, handle_slowly)
+    try:
+        threading.Timer(0.05, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1]).start()
+        assert specimen.until(lambda: bool(handled), 10, "the signal")
+    finally:
+        signal.signal(signal.SIGUSR1, previous)

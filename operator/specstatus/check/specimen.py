@@ -38,7 +38,8 @@ class Specimen:
         self._timeout = timeout
         self._say = say
         self._only_ours = {"fieldSelector": f"metadata.name={target.name}"}
-        self._events: queue.SimpleQueue[tuple[str, Json, float] | ApiError] = queue.SimpleQueue()
+        # Not SimpleQueue: in Python 3.11 its get waits for ever after a signal at its deadline.
+        self._events: queue.Queue[tuple[str, Json, float] | ApiError] = queue.Queue()
         self._closed = threading.Event()
         self._signal = 0
 
