@@ -7,11 +7,21 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from specstatus.credentials import Credentials
+from specstatus.access import Credentials
 from specstatus.errors import ApiError
 from specstatus.resources import Json
 
 _TIMEOUT = 30
+# As client-go: repeat what the server asks us to. It does so just after a CRD has changed.
+_RETRIES = urllib3.Retry(
+    total=10,
+    connect=False,
+    read=False,
+    other=0,
+    allowed_methods=None,
+    raise_on_status=False,
+    redirect=False,
+)
 
 
 class Client:
@@ -24,7 +34,7 @@ class Client:
             "ssl_context": credentials.tls_context(),
             "server_hostname": credentials.server_name,
             "maxsize": 16,
-            "retries": False,
+            "retries": _RETRIES,
         }
         options["cert_reqs"] = options["ssl_context"].verify_mode
         self._pool = (

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from specstatus.credentials import load_credentials
+from specstatus.access import load_credentials
 
 
 @pytest.fixture

@@ -150,12 +150,12 @@ def probe_command(
     it, scales it, forges and wipes its status, and deletes it.
     """
     # Here, so that lint does not wait for the kubernetes client to load.
+    from specstatus.access import CredentialsError, load_credentials
     from specstatus.check.probe import Patience, Probe
     from specstatus.check.specimen import Specimen
     from specstatus.check.target import ProbeError, find_target, read_sample
     from specstatus.check.timeline import print_timeline, timeline
     from specstatus.client import Client
-    from specstatus.credentials import CredentialsError, load_credentials
 
     def say(text: str) -> None:
         click.echo(printable(text), err=True)

@@ -9,8 +9,8 @@ from contextlib import suppress
 import aiohttp
 import msgspec
 
+from specstatus.access import Credentials, CredentialsError
 from specstatus.controller.settings import Timing
-from specstatus.credentials import Credentials, CredentialsError
 from specstatus.errors import ApiError
 from specstatus.resources import Json
 

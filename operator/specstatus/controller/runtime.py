@@ -10,6 +10,7 @@ from typing import Any
 import click
 import msgspec
 
+from specstatus.access import Credentials, CredentialsError, load_credentials
 from specstatus.controller.api import Api, Login
 from specstatus.controller.attempt import Services
 from specstatus.controller.child import Child
@@ -25,7 +26,6 @@ from specstatus.controller.store import Store
 from specstatus.controller.tasks import run_together
 from specstatus.controller.watches import Watches
 from specstatus.controller.workers import Workers
-from specstatus.credentials import Credentials, CredentialsError, load_credentials
 
 
 def serve(controller: Controller[Any, Any], options: Options) -> None:

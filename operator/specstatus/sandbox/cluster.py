@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from specstatus.access import load_credentials
 from specstatus.client import Client
-from specstatus.credentials import load_credentials
 from specstatus.sandbox.programs import SandboxError
 
 

@@ -19,14 +19,17 @@ from specstatus.sandbox.waiting import wait_for
 
 CONTROLLERS = (
     "clusterrole-aggregation",
+    "daemonset",
     "deployment",
     "disruption",
     "garbagecollector",
     "horizontalpodautoscaling",
+    "job",
     "namespace",
     "replicaset",
     "resourcequota",
     "serviceaccount",
+    "statefulset",
 )
 
 
