@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from specstatus.check.lint import lint
+from specstatus.check.lint.linter import lint
 from specstatus.errors import ApiError
 from tests.check.widgets import CRDS, install, scale, schema, version, widget, widget_crd
 

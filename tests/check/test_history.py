@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from specstatus.check.history import History, judge_history
+from specstatus.check.rules.history import History, judge_history
 from tests.check.widgets import condition, install, schema, widget, widget_crd
 
 LATER = "2021-01-01T00:00:00Z"

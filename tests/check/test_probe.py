@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from specstatus import Kind
-from specstatus.check.rules import PROBE_RULES
+from specstatus.check.rules.catalog import PROBE_RULES
 from specstatus.sandbox import wait_for
 from tests.check import flawed_operator
 from tests.check.widgets import install, schema, version, widget, widget_crd

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from specstatus.check.specimen import Specimen
-from specstatus.check.target import find_target
+from specstatus.check.probe.specimen import Specimen
+from specstatus.check.probe.target import find_target
 from specstatus.client import Client
 from tests.check.widgets import install, widget, widget_crd
 

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 import click
 
 from specstatus.check import report
-from specstatus.check.lint import SUFFIXES, lint
-from specstatus.check.reading import dig
-from specstatus.check.rules import RULES, Finding, NotJudged
+from specstatus.check.lint.linter import SUFFIXES, lint
+from specstatus.check.rules.catalog import RULES, Finding, NotJudged
+from specstatus.check.rules.reading import dig
 from specstatus.errors import ApiError
 from specstatus.resources import Json
 from specstatus.terminal import printable, run_command
@@ -151,10 +151,10 @@ def probe_command(
     """
     # Here, so that lint does not wait for the kubernetes client to load.
     from specstatus.access import CredentialsError, load_credentials
-    from specstatus.check.probe import Patience, Probe
-    from specstatus.check.specimen import Specimen
-    from specstatus.check.target import ProbeError, find_target, read_sample
-    from specstatus.check.timeline import print_timeline, timeline
+    from specstatus.check.probe.specimen import Specimen
+    from specstatus.check.probe.steps import Patience, Probe
+    from specstatus.check.probe.target import ProbeError, find_target, read_sample
+    from specstatus.check.probe.timeline import print_timeline, timeline
     from specstatus.client import Client
 
     def say(text: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import click
 
-from specstatus.check.rules import Finding, NotJudged
+from specstatus.check.rules.catalog import Finding, NotJudged
 from specstatus.terminal import printable
 
 _COLOURS = {"error": "red", "warning": "yellow"}

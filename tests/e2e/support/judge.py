@@ -6,8 +6,8 @@ Nothing here comes from the operator's own code, so that the two cannot share a 
 import yaml
 from lupa.lua51 import LuaRuntime
 
-from specstatus.check.history import judge_history
-from specstatus.check.kstatus import verdict
+from specstatus.check.rules.history import judge_history
+from specstatus.check.rules.kstatus import verdict
 from tests.e2e.support.space import EXAMPLES, conditions, container
 
 OPERATOR = "foo-operator"

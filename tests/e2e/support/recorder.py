@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 
 from foo_operator.model import DEPLOYMENT, FOO
-from specstatus.check.history import History
+from specstatus.check.rules.history import History
 from specstatus.errors import ApiError
 from specstatus.sandbox import wait_for
 from tests.e2e.support.judge import judge, version

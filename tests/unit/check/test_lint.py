@@ -13,9 +13,9 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specstatus.check import documents
 from specstatus.check.cli import specstatus
-from specstatus.check.rules import LINT_RULES
+from specstatus.check.files import documents
+from specstatus.check.rules.catalog import LINT_RULES
 from tests.check.widgets import scale, schema, version, widget_crd
 
 ROOT = Path(__file__).parents[3]

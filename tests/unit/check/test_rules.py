@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from specstatus.check.kstatus import verdict, wait_accepts
-from specstatus.check.rules import RULES
-from specstatus.check.snapshot import faults_of_status
+from specstatus.check.rules.catalog import RULES
+from specstatus.check.rules.kstatus import verdict, wait_accepts
+from specstatus.check.rules.snapshot import faults_of_status
 from tests.check.widgets import condition
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from specstatus.check.crd import is_crd, is_whole, judge_crd
-from specstatus.check.documents import Unreadable, read_documents
-from specstatus.check.rules import Finding, NotJudged
-from specstatus.check.schema import Place
+from specstatus.check.files.documents import Unreadable, read_documents
+from specstatus.check.lint.crd import is_crd, is_whole, judge_crd
+from specstatus.check.lint.schema import Place
+from specstatus.check.rules.catalog import Finding, NotJudged
 
 SUFFIXES = (".yaml", ".yml", ".json")
 

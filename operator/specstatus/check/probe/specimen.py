@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
-from specstatus.check.history import History
-from specstatus.check.target import ProbeError, Target
+from specstatus.check.probe.target import ProbeError, Target
+from specstatus.check.rules.history import History
 from specstatus.client import Client
 from specstatus.errors import ApiError
 from specstatus.resources import Json

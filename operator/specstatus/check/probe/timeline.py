@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import click
 
-from specstatus.check.reading import conditions, generation, observed_generation
+from specstatus.check.probe.specimen import MANAGER, Specimen
 from specstatus.check.report import print_finding
-from specstatus.check.rules import Finding
-from specstatus.check.specimen import MANAGER, Specimen
-from specstatus.check.writers import writer_of
+from specstatus.check.rules.catalog import Finding
+from specstatus.check.rules.reading import conditions, generation, observed_generation
+from specstatus.check.rules.writers import writer_of
 from specstatus.resources import Json
 from specstatus.terminal import printable
 

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from specstatus.check.reading import (
+from specstatus.check.rules.catalog import Finding
+from specstatus.check.rules.reading import (
     conditions,
     dig,
     generation,
     observed_generation,
     wanted_state,
 )
-from specstatus.check.rules import Finding
-from specstatus.check.snapshot import faults_of_status, rules_that_apply
-from specstatus.check.writers import writer_of
+from specstatus.check.rules.snapshot import faults_of_status, rules_that_apply
+from specstatus.check.rules.writers import writer_of
 from specstatus.conditions import OWN_TYPES
 from specstatus.resources import Json
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from specstatus.check.reading import conditions, dig, generation, holds, observed_generation
+from specstatus.check.rules.reading import conditions, dig, generation, holds, observed_generation
 from specstatus.conditions import REASON
 from specstatus.resources import Json
 

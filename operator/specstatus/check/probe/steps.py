@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from specstatus.check.history import first_of_each_rule, judge_history, untested_rules
-from specstatus.check.kstatus import spoken_of, verdict, wait_accepts
-from specstatus.check.reading import (
+from specstatus.check.probe.specimen import MANAGER, Specimen
+from specstatus.check.probe.target import ProbeError
+from specstatus.check.rules.catalog import Finding, NotJudged
+from specstatus.check.rules.history import first_of_each_rule, judge_history, untested_rules
+from specstatus.check.rules.kstatus import spoken_of, verdict, wait_accepts
+from specstatus.check.rules.reading import (
     as_dict,
     as_list,
     conditions,
@@ -20,10 +23,7 @@ from specstatus.check.reading import (
     observed_generation,
     wanted_state,
 )
-from specstatus.check.rules import Finding, NotJudged
-from specstatus.check.snapshot import FOREIGN_TYPE, TIMESTAMP
-from specstatus.check.specimen import MANAGER, Specimen
-from specstatus.check.target import ProbeError
+from specstatus.check.rules.snapshot import FOREIGN_TYPE, TIMESTAMP
 from specstatus.conditions import timestamp
 from specstatus.errors import ApiError
 from specstatus.resources import Json

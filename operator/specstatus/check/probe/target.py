@@ -4,10 +4,10 @@ import re
 import secrets
 from dataclasses import dataclass
 
-from specstatus.check.documents import Unreadable
-from specstatus.check.lint import objects, read_file
-from specstatus.check.reading import as_dict, wanted_state
-from specstatus.check.schema import Place
+from specstatus.check.files.documents import Unreadable
+from specstatus.check.lint.linter import objects, read_file
+from specstatus.check.lint.schema import Place
+from specstatus.check.rules.reading import as_dict, wanted_state
 from specstatus.client import Client
 from specstatus.resources import Json, Kind
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from specstatus.check.reading import conditions, dig, generation, holds, observed_generation
+from specstatus.check.rules.reading import conditions, dig, generation, holds, observed_generation
 from specstatus.resources import Json
 
 Verdict = Literal["Current", "InProgress", "Failed", "Terminating"]

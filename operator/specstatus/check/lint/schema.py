@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, Literal
 
-from specstatus.check.documents import Mapping, read_documents
-from specstatus.check.reading import as_list
+from specstatus.check.files.documents import Mapping, read_documents
+from specstatus.check.rules.reading import as_list
 
 # The fields that every object has, whatever its schema says.
 (_HEADER,) = read_documents(

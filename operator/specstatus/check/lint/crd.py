@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from specstatus.check.kstatus import verdict
-from specstatus.check.reading import as_dict, as_list
-from specstatus.check.rules import Finding, NotJudged
-from specstatus.check.schema import Place, is_free_form, json_path_steps, requires, resolve
+from specstatus.check.lint.schema import Place, is_free_form, json_path_steps, requires, resolve
+from specstatus.check.rules.catalog import Finding, NotJudged
+from specstatus.check.rules.kstatus import verdict
+from specstatus.check.rules.reading import as_dict, as_list
 
 _API = "apiextensions.k8s.io/v1"
 _ROOT_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")

@@ -1,0 +1,1 @@
+"""Reads manifests from files, folders and standard input."""

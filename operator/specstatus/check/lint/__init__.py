@@ -1,0 +1,1 @@
+"""`specstatus lint`: judges CRD manifests."""

@@ -1,0 +1,1 @@
+"""`specstatus probe`: judges a running operator by one object of its kind."""

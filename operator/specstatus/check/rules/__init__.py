@@ -1,0 +1,1 @@
+"""The rules, and what they read from objects. Nothing here talks to a server."""
