@@ -1,12 +1,13 @@
-"""The fields of a Foo and of a Deployment that the operator reads.
+"""The fields of a Foo that the operator reads.
 
 deploy/crds/foos.yaml has the defaults and limits; the server applies them before we see a Foo.
 """
 
-from specstatus import Condition, Kind, Model, Object, Resource, Status
+from specstatus import Kind, Model, Resource, Status
+from specstatus.kinds import Deployment
 
 FOO = Kind("try.com/v1alpha1", "Foo", "foos")
-DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+DEPLOYMENT = Deployment.KIND
 
 # The child's selector. It is immutable, so this can never change.
 POD_LABEL = "try.com/foo"
@@ -41,22 +42,3 @@ class FooStatus(Status, frozen=True):
 class Foo(Resource, frozen=True, kw_only=True):
     spec: FooSpec
     status: FooStatus = FooStatus()
-
-
-class DeploymentSpec(Model, frozen=True):
-    replicas: int
-    paused: bool = False
-
-
-class DeploymentStatus(Model, frozen=True):
-    observed_generation: int = 0
-    replicas: int = 0
-    ready_replicas: int = 0
-    updated_replicas: int = 0
-    available_replicas: int = 0
-    conditions: tuple[Condition, ...] = ()
-
-
-class Deployment(Object, frozen=True):
-    spec: DeploymentSpec
-    status: DeploymentStatus = DeploymentStatus()

@@ -1,18 +1,28 @@
 """The whole operator. It is not told what changed: it looks at what is, and says what it saw."""
 
-from datetime import UTC, datetime
-
 from foo_operator.deployment import desired_deployment
-from foo_operator.model import DEPLOYMENT, FOO, Deployment, Foo
-from foo_operator.status import judge_rollout, observed_status
+from foo_operator.model import DEPLOYMENT, FOO, POD_LABEL, Foo, FooStatus
+from specstatus import rollout_state
 from specstatus.controller import Controller, Writer
+from specstatus.kinds import Deployment, WorkloadStatus
 
 
 async def reconcile(foo: Foo, writer: Writer[Deployment]) -> None:
     applied = await writer.apply_child(desired_deployment(foo))
     # A refused Deployment is reported like any other outcome, so observedGeneration advances.
-    state = applied.obstacle or judge_rollout(foo, applied.child, datetime.now(UTC))
+    state = applied.obstacle or rollout_state(applied.child, foo)
     await writer.write_status(state, observed_status(foo, applied.child))
+
+
+def observed_status(foo: Foo, deployment: Deployment | None) -> FooStatus:
+    seen = deployment.status if deployment else WorkloadStatus()
+    return FooStatus(
+        replicas=seen.replicas,
+        ready_replicas=seen.ready_replicas,
+        updated_replicas=seen.updated_replicas,
+        available_replicas=seen.available_replicas,
+        selector=f"{POD_LABEL}={foo.metadata.name}",
+    )
 
 
 CONTROLLER = Controller(

@@ -6,6 +6,8 @@ and `specstatus.sandbox` supplies one.
 
 from specstatus.conditions import State, ready, reconciling, stalled
 from specstatus.resources import Condition, Json, Kind, Model, Object, Resource, Status
+from specstatus.rollout import rollout_state
+from specstatus.status import status_patch
 
 __all__ = [
     "Condition",
@@ -18,5 +20,7 @@ __all__ = [
     "Status",
     "ready",
     "reconciling",
+    "rollout_state",
     "stalled",
+    "status_patch",
 ]

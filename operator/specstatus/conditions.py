@@ -1,20 +1,17 @@
 """The Ready, Reconciling and Stalled conditions, and the rules of metav1.Condition."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
-import msgspec
-
-from specstatus.resources import Json, Status
+from specstatus.resources import Json
 
 OWN_TYPES = ("Ready", "Reconciling", "Stalled")
 REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
 MAX_REASON_LENGTH = 1024
 MAX_MESSAGE_BYTES = 32768
-
-StatusT = TypeVar("StatusT", bound=Status)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +40,7 @@ def reconciling(
     """Not there yet, and nobody needs to act.
 
     A `failure` is also marked with an Event. Give `recheck_within`, in seconds, if what you wait
-    for will cause no event on the object or its child.
+    for will cause no event: the next pass then comes after about that long, and never later.
     """
     return State("Reconciling", reason, message, failure, recheck_within)
 
@@ -53,38 +50,41 @@ def stalled(reason: str, message: str) -> State:
     return State("Stalled", reason, message, failure=True)
 
 
-def next_status(
-    stored: Status, observed: StatusT, state: State, generation: int, now: datetime
-) -> StatusT:
-    """Complete `observed` with conditions and observedGeneration.
+def next_conditions(
+    stored: Iterable[Json],
+    state: State,
+    further: Mapping[str, State | None],
+    generation: int,
+    now: datetime,
+) -> list[Json]:
+    """The whole list, with other writers' conditions as they were.
 
     If nothing has changed the result equals `stored`, whatever the time.
     """
-    values: dict[str, str] = {"Ready": "False", state.type: "True"}
-    message = truncate(state.message, MAX_MESSAGE_BYTES)
+    ours: dict[str, tuple[str, State]] = {"Ready": ("False", state), state.type: ("True", state)}
+    ours |= {type: (str(said.type == "Ready"), said) for type, said in further.items() if said}
 
     def condition(type: str, before: Json) -> Json:
-        since = before.get("lastTransitionTime") if before.get("status") == values[type] else None
+        status, said = ours.pop(type)
+        since = before.get("lastTransitionTime") if before.get("status") == status else None
         return {
             "type": type,
-            "status": values[type],
-            "reason": state.reason,
-            "message": message,
+            "status": status,
+            "reason": said.reason,
+            "message": truncate(said.message, MAX_MESSAGE_BYTES),
             "observedGeneration": generation,
             "lastTransitionTime": since or timestamp(now),
         }
 
     # The stored order is kept, so that a writer who sorts the list starts no fight.
-    conditions = [
-        condition(entry["type"], entry) if entry.get("type") in values else entry
-        for entry in stored.conditions
-        if entry.get("type") in values or entry.get("type") not in OWN_TYPES
-    ]
-    present = {entry.get("type") for entry in conditions}
-    conditions += [condition(type, {}) for type in values if type not in present]
-    return msgspec.structs.replace(
-        observed, observed_generation=generation, conditions=tuple(conditions)
-    )
+    conditions = []
+    for entry in stored:
+        type = str(entry.get("type"))
+        if type in ours:
+            conditions.append(condition(type, entry))
+        elif type not in OWN_TYPES and type not in further:
+            conditions.append(entry)
+    return conditions + [condition(type, {}) for type in list(ours)]
 
 
 def timestamp(moment: datetime) -> str:

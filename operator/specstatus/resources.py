@@ -7,21 +7,22 @@ arrives, which keeps a cache of ten thousand objects small.
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
 Json = dict[str, Any]
-Key = tuple[str, str]  # namespace, name
+Key = tuple[str, str]  # The namespace, which is empty for a cluster-scoped object, and the name.
 
 
 @dataclass(frozen=True)
 class Kind:
-    """A namespaced kind, as in Kind("apps/v1", "Deployment", "deployments")."""
+    """A kind of object, as in Kind("apps/v1", "Deployment", "deployments")."""
 
     api_version: str
     name: str
     plural: str
+    namespaced: bool = True
 
     @property
     def group(self) -> str:
@@ -41,7 +42,7 @@ class Kind:
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        scope = f"/namespaces/{namespace}" if namespace else ""
+        scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
         return f"{self.api_path}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
 
@@ -54,17 +55,19 @@ class Owner(Model, frozen=True):
     kind: str
     name: str
     uid: str
+    controller: bool = False
 
 
 class Metadata(Model, frozen=True):
     name: str
-    namespace: str
-    uid: str
-    resource_version: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
     generation: int = 0
     labels: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
     deletion_timestamp: str | None = None
+    finalizers: tuple[str, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -97,7 +100,9 @@ class Status(Model, frozen=True):
 
 
 class Object(Model, frozen=True):
-    """Any object. Subclass this for a child."""
+    """Any object. Subclass this, and set KIND, for a kind that you own or read."""
+
+    KIND: ClassVar[Kind]
 
     metadata: Metadata
 

@@ -7,7 +7,7 @@ from typing import Generic
 
 import msgspec
 
-from specstatus.conditions import State, next_status
+from specstatus.conditions import State, next_conditions
 from specstatus.controller.attempt import Attempt, Superseded
 from specstatus.controller.child import Applied, ChildT, ChildWriter
 from specstatus.controller.logs import about, log
@@ -39,7 +39,10 @@ class Writer(Generic[ChildT]):
         attempt = self._attempt
         resource, memory = attempt.resource, attempt.memory
         stored, generation = resource.status, resource.metadata.generation
-        wanted = next_status(stored, observed or stored, state, generation, datetime.now(UTC))
+        conditions = next_conditions(stored.conditions, state, {}, generation, datetime.now(UTC))
+        wanted = msgspec.structs.replace(
+            observed or stored, observed_generation=generation, conditions=tuple(conditions)
+        )
         report = generation, state, msgspec.structs.replace(wanted, conditions=())
         attempt.state = state
         if state.recheck_within:

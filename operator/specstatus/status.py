@@ -1,0 +1,67 @@
+"""The one function from which every status is built."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from specstatus.conditions import OWN_TYPES, State, next_conditions
+from specstatus.resources import Json
+
+DERIVED_FIELDS = ("observedGeneration", "conditions")
+
+
+def status_patch(
+    body: Mapping[str, Any],
+    state: State,
+    fields: Mapping[str, Any] | None = None,
+    *,
+    conditions: Mapping[str, State | None] | None = None,
+    now: datetime | None = None,
+) -> Json | None:
+    """The merge patch for the object's /status, or None if nothing would change.
+
+    `body` is the object from which you worked out `state`. If it has changed since, the server
+    answers the patch with 409: read it and decide again.
+
+    `fields` are your own status fields, and `conditions` your own further condition types, True
+    for a `ready` State. Each becomes exactly what you give, and None removes it. What you do not
+    name stays as it is.
+    """
+    fields, conditions = fields or {}, conditions or {}
+    if taken := (fields.keys() & DERIVED_FIELDS) | (conditions.keys() & OWN_TYPES):
+        raise ValueError(f"{min(taken)} follows from the State. Leave it out.")
+    metadata, stored = body["metadata"], body.get("status") or {}
+    generation, listed = metadata["generation"], stored.get("conditions")
+    before = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list | tuple) else []
+    after = next_conditions(before, state, conditions, generation, now or datetime.now(UTC))
+    wanted = _without_nulls(msgspec.to_builtins(dict(fields), str_keys=True, order="deterministic"))
+    present = _without_nulls({name: stored.get(name) for name in fields})
+    if (stored.get("observedGeneration"), before, present) == (generation, after, wanted):
+        return None
+    return {
+        # /status ignores a uid, so only this keeps an old status off a re-created object.
+        "metadata": {"resourceVersion": metadata["resourceVersion"]},
+        "status": {
+            **{name: _replacing(present.get(name), wanted.get(name)) for name in fields},
+            "observedGeneration": generation,
+            "conditions": after,
+        },
+    }
+
+
+def _without_nulls(value: Any) -> Any:
+    """As the server stores it."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_without_nulls(item) for item in value]
+    return value
+
+
+def _replacing(present: Any, wanted: Any) -> Any:
+    """A merge patch adds to a map, so each key that has left it needs a null."""
+    if isinstance(present, dict) and isinstance(wanted, dict):
+        return {key: _replacing(present.get(key), wanted.get(key)) for key in present | wanted}
+    return wanted
