@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specstatus.controller.cache import TOMBSTONE_SECONDS, Cache
+from specstatus.controller.watch.cache import TOMBSTONE_SECONDS, Cache
 
 A, B, ELSEWHERE = ("n", "a"), ("n", "b"), ("other", "a")
 

@@ -1,8 +1,8 @@
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from specstatus.controller.memory import FREE_REPAIRS, Memory
-from specstatus.controller.queue import FAIR_TURN, Lane, Queue
+from specstatus.controller.reconcile.memory import FREE_REPAIRS, Memory
+from specstatus.controller.schedule.queue import FAIR_TURN, Lane, Queue
 
 keys = st.sampled_from("abc")
 

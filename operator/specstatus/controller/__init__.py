@@ -4,8 +4,8 @@ kopf event -> cache -> queue -> your reconcile -> child write -> status write
 watches.py    cache.py queue.py workers.py        child.py       writer.py
 """
 
-from specstatus.controller.child import Applied
-from specstatus.controller.definition import Controller
-from specstatus.controller.writer import Writer
+from specstatus.controller.process.controller import Controller
+from specstatus.controller.reconcile.children import Applied
+from specstatus.controller.reconcile.writer import Writer
 
 __all__ = ["Applied", "Controller", "Writer"]

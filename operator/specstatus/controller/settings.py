@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from specstatus.controller.selector import Selector
+from specstatus.controller.process.selector import Selector
 from specstatus.resources import Kind
 
 APPLY = "application/apply-patch+yaml"

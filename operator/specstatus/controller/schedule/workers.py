@@ -6,17 +6,17 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from specstatus.conditions import stalled
-from specstatus.controller.advice import advise, missing_right
-from specstatus.controller.attempt import Attempt, Services, Superseded
-from specstatus.controller.health import Health
-from specstatus.controller.logs import about, log
-from specstatus.controller.memory import Memory
-from specstatus.controller.metrics import Metrics
-from specstatus.controller.queue import Lane, Queue
+from specstatus.controller.kube.refusals import advise, missing_right
+from specstatus.controller.observe.health import Health
+from specstatus.controller.observe.logs import about, log
+from specstatus.controller.observe.metrics import Metrics
+from specstatus.controller.reconcile.attempt import Attempt, Services, Superseded
+from specstatus.controller.reconcile.memory import Memory
+from specstatus.controller.reconcile.writer import Writer
+from specstatus.controller.schedule.queue import Lane, Queue
 from specstatus.controller.settings import WORKERS
-from specstatus.controller.store import Store, identify
 from specstatus.controller.tasks import run_together
-from specstatus.controller.writer import Writer
+from specstatus.controller.watch.store import Store, identify
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Key, Resource
 

@@ -14,11 +14,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from specstatus.controller.advice import advise
-from specstatus.controller.api import Api
-from specstatus.controller.attempt import Superseded
-from specstatus.controller.health import Health
-from specstatus.controller.logs import log
+from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.refusals import advise
+from specstatus.controller.observe.health import Health
+from specstatus.controller.observe.logs import log
+from specstatus.controller.reconcile.attempt import Superseded
 from specstatus.controller.settings import Timing
 from specstatus.controller.tasks import run_together
 from specstatus.errors import ApiError

@@ -8,7 +8,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from specstatus.controller.logs import log
+from specstatus.controller.observe.logs import log
 from specstatus.terminal import printable
 
 _MOST_PROBLEMS_SHOWN = 20

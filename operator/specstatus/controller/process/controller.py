@@ -6,10 +6,10 @@ from typing import Generic, NoReturn, TypeVar
 
 import click
 
-from specstatus.controller.child import ChildT
-from specstatus.controller.command import make_run_command
+from specstatus.controller.process.command import make_run_command
+from specstatus.controller.reconcile.children import ChildT
+from specstatus.controller.reconcile.writer import Writer
 from specstatus.controller.settings import Timing
-from specstatus.controller.writer import Writer
 from specstatus.resources import Kind, Resource
 from specstatus.terminal import run_command
 

@@ -8,9 +8,9 @@ from typing import Generic
 import msgspec
 
 from specstatus.conditions import State, next_conditions
-from specstatus.controller.attempt import Attempt, Superseded
-from specstatus.controller.child import Applied, ChildT, ChildWriter
-from specstatus.controller.logs import about, log
+from specstatus.controller.observe.logs import about, log
+from specstatus.controller.reconcile.attempt import Attempt, Superseded
+from specstatus.controller.reconcile.children import Applied, ChildT, ChildWriter
 from specstatus.controller.settings import MERGE
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Status

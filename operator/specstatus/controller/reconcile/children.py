@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 import msgspec
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller import ownership
-from specstatus.controller.advice import missing_owner_right, missing_right
-from specstatus.controller.attempt import Attempt, Superseded
+from specstatus.controller.kube.refusals import missing_owner_right, missing_right
+from specstatus.controller.reconcile import ownership
+from specstatus.controller.reconcile.attempt import Attempt, Superseded
 from specstatus.controller.settings import APPLY, MANAGED_BY, MERGE, name_label
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Metadata, Object

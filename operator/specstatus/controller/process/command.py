@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from specstatus.controller.logs import configure_logging
-from specstatus.controller.selector import DNS_LABEL, DNS_NAME, Selector
+from specstatus.controller.observe.logs import configure_logging
+from specstatus.controller.process.selector import DNS_LABEL, DNS_NAME, Selector
 from specstatus.controller.settings import MANAGED_BY, Options, name_label
 
 if TYPE_CHECKING:
-    from specstatus.controller.definition import Controller
+    from specstatus.controller.process.controller import Controller
 
 
 def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
@@ -77,7 +77,7 @@ def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
         configure_logging(log_format)
 
         # Imported late, so that --help and a wrong flag do not wait for kopf.
-        from specstatus.controller.runtime import serve
+        from specstatus.controller.process.runtime import serve
 
         serve(controller, options)
 

@@ -12,7 +12,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from specstatus.controller.cache import Cache
+from specstatus.controller.watch.cache import Cache
 from specstatus.resources import Model
 
 # After a read. A lone event is never delayed; a flood is read in batches, behind the answers.

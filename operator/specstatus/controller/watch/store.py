@@ -7,9 +7,9 @@ from typing import Generic
 
 import msgspec
 
-from specstatus.controller.api import Api
-from specstatus.controller.cache import Cache, Scope, T
-from specstatus.controller.health import Health
+from specstatus.controller.kube.api import Api
+from specstatus.controller.observe.health import Health
+from specstatus.controller.watch.cache import Cache, Scope, T
 from specstatus.resources import Json, Key, Kind
 
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from specstatus.conditions import timestamp, truncate
-from specstatus.controller.advice import missing_right
-from specstatus.controller.api import Api
-from specstatus.controller.attempt import Superseded
-from specstatus.controller.health import Health
-from specstatus.controller.logs import about, log
+from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.refusals import missing_right
+from specstatus.controller.observe.health import Health
+from specstatus.controller.observe.logs import about, log
+from specstatus.controller.reconcile.attempt import Superseded
 from specstatus.controller.settings import MERGE
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind, Metadata

@@ -8,7 +8,7 @@ import aiohttp
 import kopf
 
 from specstatus.controller.settings import Timing
-from specstatus.controller.store import Store
+from specstatus.controller.watch.store import Store
 from specstatus.resources import Json
 
 # An unpaged first list would be the peak of our memory.

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from specstatus.controller.logs import log
+from specstatus.controller.observe.logs import log
 
 
 class Health:

@@ -11,21 +11,22 @@ import click
 import msgspec
 
 from specstatus.access import Credentials, CredentialsError, load_credentials
-from specstatus.controller.api import Api, Login
-from specstatus.controller.attempt import Services
-from specstatus.controller.child import Child
-from specstatus.controller.definition import Controller
-from specstatus.controller.endpoints import listening
-from specstatus.controller.events import Events
-from specstatus.controller.health import Health
-from specstatus.controller.lease import Elector
-from specstatus.controller.logs import log
-from specstatus.controller.metrics import Metrics
+from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.events import Events
+from specstatus.controller.kube.lease import Elector
+from specstatus.controller.kube.login import Login
+from specstatus.controller.observe.endpoints import listening
+from specstatus.controller.observe.health import Health
+from specstatus.controller.observe.logs import log
+from specstatus.controller.observe.metrics import Metrics
+from specstatus.controller.process.controller import Controller
+from specstatus.controller.reconcile.attempt import Services
+from specstatus.controller.reconcile.children import Child
+from specstatus.controller.schedule.workers import Workers
 from specstatus.controller.settings import MANAGED_BY, Options
-from specstatus.controller.store import Store
 from specstatus.controller.tasks import run_together
-from specstatus.controller.watches import Watches
-from specstatus.controller.workers import Workers
+from specstatus.controller.watch.kopf.watches import Watches
+from specstatus.controller.watch.store import Store
 
 
 def serve(controller: Controller[Any, Any], options: Options) -> None:

@@ -14,16 +14,16 @@ import aiohttp
 import kopf
 import msgspec
 
-from specstatus.controller.advice import advise
-from specstatus.controller.api import Api
-from specstatus.controller.cache import Scope
-from specstatus.controller.discovery import find_problem
-from specstatus.controller.echoes import Named, Names, WithoutEchoes
-from specstatus.controller.family import Family
-from specstatus.controller.health import Health
-from specstatus.controller.kopf_source import make_registry, make_settings
+from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.discovery import find_problem
+from specstatus.controller.kube.refusals import advise
+from specstatus.controller.observe.health import Health
 from specstatus.controller.settings import Timing
-from specstatus.controller.store import Store
+from specstatus.controller.watch.cache import Scope
+from specstatus.controller.watch.kopf.echoes import Named, Names, WithoutEchoes
+from specstatus.controller.watch.kopf.setup import make_registry, make_settings
+from specstatus.controller.watch.kopf.tracker import Family
+from specstatus.controller.watch.store import Store
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Key, Model
 

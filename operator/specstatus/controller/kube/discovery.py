@@ -1,7 +1,7 @@
 """Checks that the server serves what we need. kopf would watch nothing, and look healthy."""
 
-from specstatus.controller.advice import advise
-from specstatus.controller.api import Api
+from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.refusals import advise
 from specstatus.errors import ApiError
 from specstatus.resources import Kind
 

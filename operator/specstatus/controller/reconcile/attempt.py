@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from specstatus.conditions import State
-from specstatus.controller.memory import Memory
+from specstatus.controller.reconcile.memory import Memory
 from specstatus.controller.settings import Timing
 from specstatus.resources import Resource
 
 if TYPE_CHECKING:
-    from specstatus.controller.api import Api
-    from specstatus.controller.child import Child
-    from specstatus.controller.events import Events
-    from specstatus.controller.store import Store
+    from specstatus.controller.kube.api import Api
+    from specstatus.controller.kube.events import Events
+    from specstatus.controller.reconcile.children import Child
+    from specstatus.controller.watch.store import Store
 
 
 class Superseded(Exception):

@@ -4,41 +4,14 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 import aiohttp
 import msgspec
 
-from specstatus.access import Credentials, CredentialsError
+from specstatus.controller.kube.login import Login
 from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError
 from specstatus.resources import Json
-
-# A pod's token is replaced 12 minutes before it ends.
-_CREDENTIALS_MAX_AGE = 300
-
-
-class Login:
-    """The credentials of the moment. Token files are rotated, and exec plugins' tokens expire."""
-
-    def __init__(self, credentials: Credentials) -> None:
-        self.credentials = credentials
-        self.tls = credentials.tls_context()
-        self.loaded_at = time.monotonic()
-        self._lock = asyncio.Lock()
-
-    async def reload(self, *, if_older_than: float) -> None:
-        async with self._lock:
-            if time.monotonic() - self.loaded_at > if_older_than:
-                with suppress(CredentialsError):  # Half rewritten, perhaps. The 401 is reported.
-                    self.credentials = await asyncio.to_thread(self.credentials.reloaded)
-                    self.abandon_connections()
-                self.loaded_at = time.monotonic()
-
-    def abandon_connections(self) -> None:
-        """aiohttp pools connections by TLS context, so the old ones are left to expire."""
-        with suppress(OSError):  # Its files may be in the middle of a rotation.
-            self.tls = self.credentials.tls_context()
 
 
 class Api:
@@ -92,8 +65,6 @@ class Api:
         streaming: bool = False,
     ) -> aiohttp.ClientResponse:
         """Return a successful response, already read unless `streaming`, or raise ApiError."""
-        if time.monotonic() - self.login.loaded_at > _CREDENTIALS_MAX_AGE:
-            await self.login.reload(if_older_than=_CREDENTIALS_MAX_AGE)
         data = None if body is None else msgspec.json.encode(body)
         try:
             return await self._attempt(method, path, query, data, content_type, streaming)
@@ -114,7 +85,7 @@ class Api:
     ) -> aiohttp.ClientResponse:
         while (quiet := self._quiet_until - time.monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(quiet)
-        timing, credentials, code = self._timing, self.login.credentials, 0
+        timing, credentials, code = self._timing, await self.login.current(), 0
         if method != "GET":
             self._before_write()
         try:

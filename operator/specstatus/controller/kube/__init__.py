@@ -1,0 +1,1 @@
+"""Talking to the API server: requests, discovery, the Lease and Events."""

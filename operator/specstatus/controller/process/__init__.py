@@ -1,0 +1,1 @@
+"""The command line, the wiring, signals and generated manifests."""

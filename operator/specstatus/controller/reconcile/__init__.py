@@ -1,0 +1,1 @@
+"""One pass over one object: its children, its status and its finalizer."""

@@ -1,0 +1,1 @@
+"""Which object runs next, and when it runs again."""

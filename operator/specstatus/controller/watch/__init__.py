@@ -1,0 +1,1 @@
+"""What we know of the cluster: caches and indexes, kept in sync by lists and watches."""
