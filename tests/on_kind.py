@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from specstatus.sandbox import SandboxError
-from specstatus.sandbox.programs import KUBERNETES_VERSION, fetch
+from specstatus.sandbox.programs import fetch, kubernetes_version
 
 ROOT = Path(__file__).parent.parent
 LOGS = ROOT / "build/kind-logs"
@@ -39,7 +39,7 @@ def build_image():
 
 
 def run_suite(kind, name, kubeconfig):
-    node = os.environ.get("KIND_NODE_IMAGE") or f"kindest/node:v{KUBERNETES_VERSION}"
+    node = os.environ.get("KIND_NODE_IMAGE") or f"kindest/node:v{kubernetes_version()}"
     create = ["create", "cluster", name, f"--image={node}", "--wait=180s"]
     run("kind could not create the cluster.", kind, *create, f"--kubeconfig={kubeconfig}")
     try:

@@ -11,6 +11,7 @@ import pytest
 import urllib3
 
 from specstatus.sandbox import Sandbox, SandboxError, programs, wait_for
+from tests.e2e.support.space import CRD_FILE
 
 SCRIPT = """
 from specstatus.sandbox import Sandbox
@@ -91,13 +92,24 @@ def test_a_program_that_fails_is_named_with_its_last_words(tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-def test_a_package_with_no_build_is_named_and_leaves_no_half_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.delenv("SPECSTATUS_BINARIES", raising=False)
-    monkeypatch.setattr(programs, "KUBERNETES_VERSION", "0.0.1")
-    with pytest.raises(SandboxError, match=r"has no build of .* set SPECSTATUS_BINARIES"):
-        programs.control_plane_programs()
-    assert not any(tmp_path.glob("specstatus/*"))
+def test_a_folder_from_setup_envtest_is_enough_without_controllers(tmp_path, monkeypatch):
+    for name in ("etcd", "kube-apiserver", "kubectl"):
+        (tmp_path / name).symlink_to(programs.control_plane_programs() / name)
+    monkeypatch.setenv("SPECSTATUS_BINARIES", str(tmp_path))
+    with pytest.raises(SandboxError, match=r"lacks kube-controller-manager.*controllers=False"):
+        Sandbox()
+    with Sandbox(controllers=False) as sandbox:
+        sandbox.install(CRD_FILE)
+        assert sandbox.api.get("/apis/try.com")["kind"] == "APIGroup"
+    with pytest.raises(SandboxError, match=r"holds Kubernetes v1\.\d+\.\d+, not 1\.2\.3"):
+        Sandbox(controllers=False, version="1.2.3")
+
+
+def test_windows_is_told_what_works_there(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        with pytest.raises(SandboxError, match=r"WSL.*lint, probe and audit"):
+            Sandbox()
 
 
 def test_the_tour_runs_in_a_pipe_and_stays_up_with_keep(home):

@@ -2,7 +2,7 @@
 
 from specstatus.sandbox.cluster import Cluster
 from specstatus.sandbox.control_plane import Sandbox
-from specstatus.sandbox.programs import SandboxError
+from specstatus.sandbox.errors import SandboxError
 from specstatus.sandbox.waiting import wait_for
 
 __all__ = ["Cluster", "Sandbox", "SandboxError", "wait_for"]

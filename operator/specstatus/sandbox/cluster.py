@@ -8,7 +8,7 @@ from pathlib import Path
 
 from specstatus.access import load_credentials
 from specstatus.client import Client
-from specstatus.sandbox.programs import SandboxError
+from specstatus.sandbox.errors import SandboxError
 
 
 class Cluster:

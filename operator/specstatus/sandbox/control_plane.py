@@ -1,8 +1,10 @@
 """Starts and stops etcd, kube-apiserver and kube-controller-manager."""
 
 import json
+import os
 import secrets
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -12,9 +14,10 @@ from typing import Self
 from specstatus.errors import ApiError
 from specstatus.sandbox.audit import POLICY, AuditLog
 from specstatus.sandbox.cluster import Cluster, write_kubeconfig
+from specstatus.sandbox.errors import SandboxError
 from specstatus.sandbox.node import Node
 from specstatus.sandbox.processes import Workspace, free_ports
-from specstatus.sandbox.programs import SandboxError, control_plane_programs
+from specstatus.sandbox.programs import control_plane_programs, kubernetes_version
 from specstatus.sandbox.waiting import wait_for
 
 CONTROLLERS = (
@@ -36,13 +39,19 @@ CONTROLLERS = (
 class Sandbox(Cluster):
     """A control plane on loopback, up from construction until `close` or the end of a `with`.
 
-    With `controllers=False` it is only etcd and the API server.
+    With `controllers=False` it is only etcd and the API server. `version` is a Kubernetes version
+    such as "1.30.3"; the default is the one in SPECSTATUS_KUBERNETES, else the pinned one.
     """
 
-    def __init__(self, *, controllers: bool = True) -> None:
-        if not all(map(find_spec, ("platformdirs", "rattler", "trustme"))):
+    def __init__(self, *, controllers: bool = True, version: str | None = None) -> None:
+        if sys.platform == "win32":
+            raise SandboxError(
+                "The sandbox needs Linux or macOS, so use WSL. "
+                "specstatus lint, probe and audit work on Windows."
+            )
+        if not all(map(find_spec, ("platformdirs", "pooch", "rattler", "trustme"))):
             raise SandboxError("The sandbox needs its extra: pip install '.[sandbox]' in a clone.")
-        self.programs = control_plane_programs()
+        self.programs = control_plane_programs(version, controllers=controllers)
         self._controllers = controllers
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         with ExitStack() as cleanup:
@@ -57,6 +66,8 @@ class Sandbox(Cluster):
             super().__init__(self._write_secrets(), self.programs / "kubectl")
             self._start_etcd(peer_port)
             self.start_api_server()
+            if version or os.environ.get("SPECSTATUS_KUBERNETES"):
+                self._check_version(kubernetes_version(version))
             self.node = Node(self.api)
             cleanup.callback(self.node.stop)
             if controllers:
@@ -82,7 +93,7 @@ class Sandbox(Cluster):
             self._restart_controllers()  # The collector would find a new kind only after 30 s.
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
-        """A kubeconfig with the rights of this ServiceAccount and no others."""
+        """A kubeconfig with the permissions of this ServiceAccount and no others."""
         user = {"token": self.service_account_token(namespace, service_account)}
         path = self.folder / f"{namespace}.{service_account}.kubeconfig"
         return write_kubeconfig(path, self.server, self.authority, user)
@@ -115,6 +126,7 @@ class Sandbox(Cluster):
             f"--etcd-certfile={self.certificate}",
             f"--etcd-keyfile={self.certificate}",
             f"--token-auth-file={self.folder / 'tokens.csv'}",
+            f"--client-ca-file={self.authority}",
             "--authorization-mode=RBAC",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-account-issuer=https://kubernetes.default.svc",
@@ -127,6 +139,12 @@ class Sandbox(Cluster):
         )
         wait_for(self._api_server_is_ready, "kube-apiserver to be ready", timeout=120)
         self._restart_controllers()  # After an outage they would back off for up to 30 s.
+
+    def _check_version(self, wanted: str) -> None:
+        """SPECSTATUS_BINARIES may hold any version, and a test of the wrong one would mislead."""
+        running = self.api.get("/version")["gitVersion"]
+        if not running.startswith(f"v{wanted.rpartition('.')[0]}."):
+            raise SandboxError(f"{self.programs} holds Kubernetes {running}, not {wanted}.")
 
     def _api_server_is_ready(self) -> bool:
         for name in ("etcd", "kube-apiserver"):
@@ -186,6 +204,7 @@ class Sandbox(Cluster):
 
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.authority)
+        authority.private_key_pem.write_to_path(self.folder / "ca.key")
         leaf = authority.issue_cert("127.0.0.1")
         leaf.private_key_and_cert_chain_pem.write_to_path(self.certificate)
         trustme.CA().private_key_pem.write_to_path(self.folder / "accounts.key")

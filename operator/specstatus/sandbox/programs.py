@@ -1,77 +1,132 @@
-"""Brings etcd and the Kubernetes programs from conda-forge into the user's cache."""
+"""Brings etcd and the Kubernetes programs into the user's cache, from conda-forge if it can."""
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from specstatus.sandbox.errors import SandboxError
+from specstatus.sandbox.releases import download, releases_for
+
 KUBERNETES_VERSION = "1.34.3"
-_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
+_CHANNEL = "conda-forge"
+_MANAGER = "kube-controller-manager"
 
 
-class SandboxError(Exception):
-    """The sandbox cannot do its job; the message says why."""
-
-
-def control_plane_programs() -> Path:
-    """The folder that holds etcd, kube-apiserver, kube-controller-manager and kubectl."""
-    if given := os.environ.get("SPECSTATUS_BINARIES"):
-        folder = Path(given).expanduser().absolute()
-        if missing := [name for name in _CONTROL_PLANE if not os.access(folder / name, os.X_OK)]:
-            raise SandboxError(
-                f"SPECSTATUS_BINARIES is {folder}, which lacks {', '.join(missing)}."
-            )
-        return folder
-    packages = [f"kubernetes-{part}=={KUBERNETES_VERSION}" for part in ("server", "client")]
-    try:
-        return fetch(f"kubernetes-{KUBERNETES_VERSION}", ["etcd>=3.4.16", *packages])
-    except SandboxError as error:
+def kubernetes_version(version: str | None = None) -> str:
+    """The given version, else the one in SPECSTATUS_KUBERNETES, else the default."""
+    version = version or os.environ.get("SPECSTATUS_KUBERNETES") or KUBERNETES_VERSION
+    if not re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+", version):
         raise SandboxError(
-            f"{error} Or set SPECSTATUS_BINARIES to a folder with {', '.join(_CONTROL_PLANE)}."
-        ) from error
+            f"Give a full Kubernetes version, such as {KUBERNETES_VERSION}, not {version!r}."
+        )
+    return version.removeprefix("v")
+
+
+def control_plane_programs(version: str | None = None, *, controllers: bool = True) -> Path:
+    """The folder that holds etcd, kube-apiserver, kubectl and, if needed, the controllers."""
+    needed = ["etcd", "kube-apiserver", *([_MANAGER] if controllers else []), "kubectl"]
+    advice = f"set SPECSTATUS_BINARIES to a folder with {', '.join(needed)}."
+    if folder := _given_folder():
+        lack = f"SPECSTATUS_BINARIES is {folder}, which lacks"
+    else:
+        version = kubernetes_version(version)
+        packages = [f"kubernetes-{part}=={version}" for part in ("server", "client")]
+        try:
+            folder = fetch(f"kubernetes-{version}", ["etcd>=3.4.16", *packages])
+        except SandboxError as error:
+            raise SandboxError(f"{error} Or {advice}") from error
+        lack = f"{folder} lacks"
+    missing = [name for name in needed if not os.access(folder / name, os.X_OK)]
+    if missing == [_MANAGER]:
+        cause = f"{lack} {_MANAGER}"
+        if not _given_folder():
+            cause = f"Nobody publishes {_MANAGER} {version} for {_platform()}"
+        raise SandboxError(
+            f"{cause}. Sandbox(controllers=False) works without it, as do the operator and the "
+            f"checkers on any cluster. For the demo and the controllers, {advice}"
+        )
+    if missing:
+        raise SandboxError(f"{lack} {', '.join(missing)}.")
+    return folder
+
+
+def kubectl_program() -> Path:
+    """kubectl, without fetching a control plane."""
+    version = kubernetes_version()
+    for folder in (_given_folder(), _cache() / f"kubernetes-{version}/bin"):
+        if folder and os.access(folder / "kubectl", os.X_OK):
+            return folder / "kubectl"
+    return fetch(f"kubectl-{version}", [f"kubernetes-client=={version}"]) / "kubectl"
 
 
 def fetch(name: str, packages: Sequence[str]) -> Path:
     """Install conda-forge packages once, and return the folder of their programs."""
-    from platformdirs import user_cache_path
-
-    prefix = user_cache_path("specstatus", ensure_exists=True) / name
+    prefix = _cache() / name
     if not prefix.exists():
-        print(f"Fetching {name} from conda-forge into {prefix}", file=sys.stderr)
+        print(f"Fetching {name} into {prefix}", file=sys.stderr)
         # Built aside and renamed, so that neither Ctrl-C nor a second run sees half of it.
-        with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
-            asyncio.run(_install(packages, Path(scratch)))
+        with tempfile.TemporaryDirectory(dir=prefix.parent) as temporary:
+            scratch = Path(temporary)
+            (programs := scratch / "prefix/bin").mkdir(parents=True)
+            for package in asyncio.run(_install(packages, scratch)):
+                if not (releases := releases_for(package, _platform())):
+                    raise SandboxError(f"conda-forge has no build of {package} for {_platform()}.")
+                for release in releases:
+                    download(release, scratch / "downloads", programs)
             try:
-                (Path(scratch) / "prefix").rename(prefix)
+                programs.parent.rename(prefix)
             except OSError:
                 if not prefix.exists():
                     raise
     return prefix / "bin"
 
 
-async def _install(packages: Sequence[str], scratch: Path) -> None:
+async def _install(packages: Sequence[str], scratch: Path) -> list[str]:
+    """Install what conda-forge has for this platform, and return the other packages."""
     import rattler
     from rattler.exceptions import SolverError
 
-    target = rattler.Subdir.current()
+    gateway = rattler.Gateway(cache_dir=scratch / "index")
+    found: list[str] = []
+    records = []
     try:
-        records = await rattler.solve(
-            ["conda-forge"],
-            packages,
-            gateway=rattler.Gateway(cache_dir=scratch / "index"),
-            platforms=[target, "noarch"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
+        for package in packages:
+            with suppress(SolverError):
+                records = await rattler.solve(
+                    [_CHANNEL],
+                    [*found, package],
+                    gateway=gateway,
+                    platforms=[rattler.Subdir(_platform()), "noarch"],  # type: ignore[arg-type]
+                    virtual_packages=rattler.VirtualPackage.detect(),
+                )
+                found.append(package)
         await rattler.install(
             records, scratch / "prefix", cache_dir=scratch / "packages", show_progress=True
         )
-    except SolverError as error:
-        raise SandboxError(
-            f"conda-forge has no build of {', '.join(packages)} for {target}."
-        ) from error
     # rattler's network and disk errors share no base class.
     except Exception as error:
         cause = " ".join(str(error).split())
         raise SandboxError(f"Cannot fetch from conda-forge ({cause}). Try again.") from error
+    return [package for package in packages if package not in found]
+
+
+def _given_folder() -> Path | None:
+    given = os.environ.get("SPECSTATUS_BINARIES")
+    return Path(given).expanduser().absolute() if given else None
+
+
+def _cache() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("specstatus", ensure_exists=True)
+
+
+def _platform() -> str:
+    import rattler
+
+    return str(rattler.Subdir.current())
