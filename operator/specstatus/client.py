@@ -1,27 +1,28 @@
-"""A small blocking client that speaks plain JSON, for the sandbox, the probe and tests."""
+"""A small blocking client that speaks plain JSON, for the sandbox, the checkers and tests."""
 
 import json
+import logging
+import re
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode, urlsplit
 
 import urllib3
 
-from specstatus.access import Credentials
+from specstatus.access import Credentials, CredentialsError
 from specstatus.errors import ApiError
 from specstatus.resources import Json
+from specstatus.terminal import printable
 
 _TIMEOUT = 30
-# As client-go: repeat what the server asks us to. It does so just after a CRD has changed.
-_RETRIES = urllib3.Retry(
-    total=10,
-    connect=False,
-    read=False,
-    other=0,
-    allowed_methods=None,
-    raise_on_status=False,
-    redirect=False,
-)
+_MAX_ATTEMPTS = 6
+_MAX_RETRY_AFTER = 10
+_RENEWAL_PAUSE = 10
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+
+logger = logging.getLogger(__name__)
 
 
 class Client:
@@ -29,19 +30,11 @@ class Client:
 
     def __init__(self, credentials: Credentials, user_agent: str = "specstatus") -> None:
         self.credentials = credentials
-        self._headers = {"User-Agent": user_agent, **credentials.headers}
-        options: dict[str, Any] = {
-            "ssl_context": credentials.tls_context(),
-            "server_hostname": credentials.server_name,
-            "maxsize": 16,
-            "retries": _RETRIES,
-        }
-        options["cert_reqs"] = options["ssl_context"].verify_mode
-        self._pool = (
-            urllib3.ProxyManager(credentials.proxy, **options)
-            if credentials.proxy
-            else urllib3.PoolManager(**options)
-        )
+        self._user_agent = user_agent
+        self._pool = _connect(credentials)
+        self._renew_at = credentials.renew_at
+        self._renewing = threading.Lock()
+        self._warned: set[str] = set()
 
     def get(self, path: str, **query: Any) -> Json:
         return self.request("GET", path, **query)
@@ -102,17 +95,96 @@ class Client:
         content_type: str = "application/json",
         streaming_for: int = 0,
     ) -> urllib3.BaseHTTPResponse:
+        target = f"{path}?{urlencode(query)}"
+        data = None if body is None else json.dumps(body).encode()
+        if time.time() > self._renew_at:
+            self._renew(self.credentials)
+        may_renew = True
+        for attempts_left in reversed(range(_MAX_ATTEMPTS)):
+            used = self.credentials
+            response = self._send(method, target, data, content_type, streaming_for)
+            self._log_warnings(response)
+            if response.status < 400:
+                return response
+            refusal = ApiError.from_response(response.status, response.data)
+            pause = response.headers.get("Retry-After", "")
+            if response.status == 401 and may_renew:
+                may_renew = False
+                if failure := self._renew(used):
+                    raise ApiError(401, f"{refusal}. {failure}") from failure
+            # The server also asks for this while it reloads a CRD that has just changed.
+            elif (response.status == 429 or response.status >= 500) and pause.isdecimal():
+                time.sleep(min(int(pause), _MAX_RETRY_AFTER) if attempts_left else 0)
+            else:
+                break
+        raise refusal
+
+    def _send(
+        self, method: str, target: str, data: bytes | None, content_type: str, streaming_for: int
+    ) -> urllib3.BaseHTTPResponse:
+        credentials = self.credentials
+        headers = urllib3.HTTPHeaderDict({"User-Agent": self._user_agent})
+        headers["Content-Type"] = content_type
+        for name, value in credentials.all_headers():
+            headers.add(name, value.encode().decode("latin-1"))  # So that it is sent as UTF-8.
+        server = urlsplit(credentials.server)
+        forwarded = credentials.proxy and server.scheme == "http"  # Else the proxy is a tunnel.
         try:
-            response = self._pool.request(
+            return self._pool.urlopen(
                 method,
-                f"{self.credentials.server}{path}?{urlencode(query)}",
-                body=None if body is None else json.dumps(body).encode(),
-                headers={**self._headers, "Content-Type": content_type},
+                (credentials.server if forwarded else server.path) + target,
+                body=data,
+                headers=headers,
+                redirect=False,
+                assert_same_host=False,
                 timeout=urllib3.Timeout(connect=5, read=_TIMEOUT + streaming_for),
                 preload_content=not streaming_for,
             )
         except urllib3.exceptions.HTTPError as error:
-            raise ApiError(0, f"Cannot reach {self.credentials.server}: {error}") from error
-        if response.status >= 400:
-            raise ApiError.from_response(response.status, response.data)
-        return response
+            cause = getattr(error, "original_error", error)
+            raise ApiError(0, f"Cannot reach {credentials.route}: {cause}") from error
+
+    def _renew(self, stale: Credentials) -> CredentialsError | None:
+        """On a failure the old credentials stay, since they may still be valid."""
+        with self._renewing:
+            if self.credentials is not stale:  # Another thread was first.
+                return None
+            try:
+                fresh = stale.reloaded()
+                self._pool, self.credentials = _connect(fresh), fresh
+            except CredentialsError as error:
+                return error
+            finally:
+                self._renew_at = max(self.credentials.renew_at, time.time() + _RENEWAL_PAUSE)
+        return None
+
+    def _log_warnings(self, response: urllib3.BaseHTTPResponse) -> None:
+        header = response.headers.get("Warning", "").encode("latin-1").decode(errors="replace")
+        for quoted in _WARNING.findall(header):
+            if quoted not in self._warned:
+                self._warned.add(quoted)
+                text = re.sub(r"\\(.)", r"\1", quoted)
+                logger.warning("The API server warns: %s", printable(text))
+
+
+def _connect(credentials: Credentials) -> urllib3.HTTPConnectionPool:
+    """One server's pool. A ProxyManager's own requests would join repeated headers into one."""
+    tls = credentials.tls_context()
+    options: dict[str, Any] = {
+        "ssl_context": tls,
+        "cert_reqs": tls.verify_mode,
+        "server_hostname": credentials.server_name,
+        "maxsize": 16,
+        "retries": False,
+    }
+    if not credentials.proxy:
+        return urllib3.PoolManager(**options).connection_from_url(credentials.server)
+    proxy = urlsplit(credentials.proxy)
+    login = proxy.username and unquote(f"{proxy.username}:{proxy.password or ''}", "latin-1")
+    manager = urllib3.ProxyManager(
+        credentials.proxy,
+        proxy_headers=urllib3.make_headers(proxy_basic_auth=login or None),
+        proxy_ssl_context=tls,  # kubectl also holds an https proxy to the cluster's authority.
+        **options,
+    )
+    return manager.connection_from_url(credentials.server)

@@ -1,13 +1,22 @@
-"""Where the API server is and who we are to it, as the official client reads that."""
+"""Chooses between a kubeconfig and a pod's service account, and turns it into credentials."""
 
 import os
 import ssl
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from kubernetes import client, config
+from specstatus.access.identity import Identity, authenticate, impersonation
+from specstatus.access.kubeconfig import Cluster, Kubeconfig, User, find_files
+from specstatus.access.proxy import find_proxy
+from specstatus.access.tls import Tls, file_or_data
+from specstatus.terminal import printable
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_MAX_AGE = 300  # A pod's token is replaced 12 minutes before it ends.
+_LOGIN_TIMEOUT = 300  # A person may have to log in with a browser.
+_RENEWAL_TIMEOUT = 30
 
 
 class CredentialsError(Exception):
@@ -20,63 +29,132 @@ class Credentials:
     namespace: str
     kubeconfig: str | None  # None for a pod's service account
     context: str | None
-    headers: dict[str, str] = field(repr=False)
-    _configuration: client.Configuration = field(repr=False)
+    headers: dict[str, str] = field(repr=False)  # Send `all_headers()`.
+    server_name: str | None
+    proxy: str | None = field(repr=False)  # It may hold a password.
+    route: str  # For messages: the server, and the proxy on the way to it.
+    renew_at: float  # By time.time(), which goes on while a laptop sleeps.
+    _repeated_headers: list[tuple[str, str]] = field(repr=False)
+    _tls: Tls = field(repr=False)
 
-    @property
-    def server_name(self) -> str | None:
-        return self._configuration.tls_server_name or None
-
-    @property
-    def proxy(self) -> str | None:
-        return self._configuration.proxy or None
+    def all_headers(self) -> list[tuple[str, str]]:
+        """`headers`, and those that a dict cannot hold: each impersonated group has a line."""
+        return [*self.headers.items(), *self._repeated_headers]
 
     def tls_context(self) -> ssl.SSLContext:
-        settings = self._configuration
-        context = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-        # Python 3.13 turns this on, and it refuses the authorities of many older clusters.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if not settings.verify_ssl:
-            context.check_hostname = False
-            context.verify_mode = ssl.CERT_NONE
-        if settings.cert_file:
-            context.load_cert_chain(settings.cert_file, settings.key_file)
-        return context
+        return self._tls.context()
 
     def reloaded(self) -> "Credentials":
         """Read the same context again, even if the user has since switched to another cluster."""
-        fresh = load_credentials(self.kubeconfig, self.context)
+        fresh = _load(self.kubeconfig, self.context, _RENEWAL_TIMEOUT)
         # What we know of one cluster, resourceVersions above all, means nothing in another.
         return fresh if fresh.server == self.server else self
 
 
 def load_credentials(kubeconfig: str | None = None, context: str | None = None) -> Credentials:
     """Use the given file, else KUBECONFIG, else the pod's service account, else the default."""
-    kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-    if not kubeconfig and "KUBERNETES_SERVICE_HOST" not in os.environ:
-        kubeconfig = "~/.kube/config"
-    settings = client.Configuration()
+    if kubeconfig:
+        return _load(kubeconfig, context, _LOGIN_TIMEOUT)
+    listed = os.environ.get("KUBECONFIG")
+    if _in_pod() and not context and not (listed and find_files(listed)):
+        return _load(None, None, _LOGIN_TIMEOUT)
+    return _load(listed or "~/.kube/config", context, _LOGIN_TIMEOUT)
+
+
+def _load(kubeconfig: str | None, context: str | None, timeout: float) -> Credentials:
     try:
-        if kubeconfig:
-            contexts, current = config.list_kube_config_contexts(kubeconfig)
-            context = context or current["name"]
-            config.load_kube_config(kubeconfig, context, settings, persist_config=False)
-            chosen = next(entry["context"] for entry in contexts if entry["name"] == context)
-            namespace = chosen.get("namespace") or "default"
-        else:
-            config.load_incluster_config(settings)
-            namespace = _POD_NAMESPACE.read_text().strip()
-        token = settings.api_key.get("BearerToken")
-        headers = {"Authorization": token.strip()} if token else {}
-        credentials = Credentials(
-            settings.host, namespace, kubeconfig or None, context, headers, settings
+        if kubeconfig is None:
+            return _build(*_service_account(), _default_namespace(), None, None, timeout)
+        if not (files := find_files(kubeconfig)):
+            raise ValueError("there is no such file. Set KUBECONFIG to the file that kubectl uses")
+        merged = Kubeconfig(files)
+        context = context or merged.current_context
+        cluster, user, namespace = merged.select(context)
+        return _build(
+            cluster, user, namespace or _default_namespace(), kubeconfig, context, timeout
         )
-        credentials.tls_context()
-    # The loaders check little, so a malformed file can raise nearly anything.
-    except Exception as error:
+    except (OSError, ValueError) as error:
         source = f"the kubeconfig {kubeconfig}" if kubeconfig else "the pod's service account"
         cause = " ".join(str(error).split()).rstrip(".")
-        raise CredentialsError(
-            f"Cannot use {source}: {cause}. Set KUBECONFIG to a file that kubectl accepts."
-        ) from error
-    return credentials
+        raise CredentialsError(printable(f"Cannot use {source}: {cause}.")) from error
+
+
+def _build(
+    cluster: Cluster,
+    user: User,
+    namespace: str,
+    kubeconfig: str | None,
+    context: str | None,
+    timeout: float,
+) -> Credentials:
+    server = route = _server_url(cluster.server)
+    proxy = None
+    if found := find_proxy(server, cluster.proxy_url):
+        proxy, setting = found
+        route += f" through the proxy {urlsplit(proxy).netloc.rpartition('@')[2]} ({setting})"
+    repeated = impersonation(user)
+    identity, tls = Identity(), Tls()
+    if server.startswith("https:"):  # kubectl sends no credentials in the clear.
+        files = cluster.certificate_authority, cluster.certificate_authority_data
+        authority = file_or_data("certificate-authority", *files)
+        if authority and cluster.insecure_skip_tls_verify:
+            raise ValueError("certificate-authority and insecure-skip-tls-verify are both set")
+        identity = authenticate(user, cluster, authority, timeout)
+        tls = Tls(authority, cluster.insecure_skip_tls_verify, identity.certificate)
+        tls.context()  # A bad certificate fails here, not at the first request.
+    headers = {"Authorization": identity.authorization} if identity.authorization else {}
+    if repeated:
+        headers.update([repeated.pop(0)])  # With `headers` alone, we are still not ourselves.
+    for name, value in (*headers.items(), *repeated):
+        if any(character < " " for character in value):
+            raise ValueError(f"its {name} header would hold a control character")
+    return Credentials(
+        server=server,
+        namespace=namespace,
+        kubeconfig=kubeconfig,
+        context=context,
+        headers=headers,
+        server_name=cluster.tls_server_name or None,
+        proxy=proxy,
+        route=route,
+        renew_at=_renewal_time(identity.expires_at),
+        _repeated_headers=repeated,
+        _tls=tls,
+    )
+
+
+def _server_url(server: str) -> str:
+    url = urlsplit(server if "://" in server else f"http://{server}")
+    if "@" in url.netloc:
+        raise ValueError("a user name in the cluster's server is not supported")
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError(f"the cluster's server {server!r} is not a URL")
+    return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
+
+
+def _renewal_time(expires_at: float | None) -> float:
+    """Early enough for a failed attempt to be repeated while the old token still works."""
+    now = time.time()
+    if expires_at is None:
+        return now + _MAX_AGE
+    return max(expires_at - 120, (now + expires_at) / 2, now + 1)
+
+
+def _in_pod() -> bool:
+    named = os.environ.get("KUBERNETES_SERVICE_HOST") and os.environ.get("KUBERNETES_SERVICE_PORT")
+    return bool(named) and os.path.isfile(_SERVICE_ACCOUNT / "token")  # noqa: PTH113 (never raises)
+
+
+def _service_account() -> tuple[Cluster, User]:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = Cluster(server, certificate_authority=str(_SERVICE_ACCOUNT / "ca.crt"))
+    return cluster, User(token_file=str(_SERVICE_ACCOUNT / "token"))
+
+
+def _default_namespace() -> str:
+    """In a pod, kubectl takes the pod's namespace even with a kubeconfig."""
+    if not _in_pod():
+        return "default"
+    file = _SERVICE_ACCOUNT / "namespace"
+    return os.environ.get("POD_NAMESPACE") or file.read_text(encoding="utf-8").strip()
