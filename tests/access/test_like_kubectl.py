@@ -300,6 +300,7 @@ def by_us(world, flags):
     return credentials.server, credentials.namespace, review["status"]["userInfo"], world.tunnels()
 
 
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 @pytest.mark.parametrize("name", CASES)
 def test_kubectl_and_we_agree(sandbox, world, tmp_path, monkeypatch, name):
     given = CASES[name]

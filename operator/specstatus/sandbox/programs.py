@@ -101,7 +101,7 @@ async def _install(packages: Sequence[str], scratch: Path) -> list[str]:
                     [_CHANNEL],
                     [*found, package],
                     gateway=gateway,
-                    platforms=[rattler.Subdir(_platform()), "noarch"],  # type: ignore[arg-type]
+                    platforms=[rattler.Subdir(_platform()), "noarch"],
                     virtual_packages=rattler.VirtualPackage.detect(),
                 )
                 found.append(package)
