@@ -95,7 +95,7 @@ class Api:
                     credentials.server + path,
                     params=query,
                     data=data,
-                    headers={**credentials.headers, "Content-Type": content_type},
+                    headers=[*credentials.all_headers(), ("Content-Type", content_type)],
                     ssl=self.login.tls,
                     server_hostname=credentials.server_name,
                     proxy=credentials.proxy,
@@ -108,9 +108,9 @@ class Api:
                 answer = b"" if streaming and response.ok else await response.read()
         except TimeoutError as error:
             self.login.abandon_connections()  # Where one has frozen, so have its neighbours.
-            raise ApiError(0, f"{credentials.server} did not answer in time") from error
+            raise ApiError(0, f"{credentials.route} did not answer in time") from error
         except aiohttp.ClientError as error:
-            raise ApiError(0, f"Cannot reach {credentials.server}: {_cause(error)}") from error
+            raise ApiError(0, f"Cannot reach {credentials.route}: {_cause(error)}") from error
         finally:
             if method != "GET":
                 self._after_write(path, code)
@@ -119,7 +119,7 @@ class Api:
         if code == 429 and (seconds := response.headers.get("Retry-After", "")).isdecimal():
             self._quiet_until = max(self._quiet_until, time.monotonic() + int(seconds))
         refusal = ApiError.from_response(code, answer)
-        # When an exec plugin fails, the official client carries on with no credentials at all.
+        # The kubeconfig has no credentials, and granting permissions would be the wrong advice.
         if code == 403 and 'User "system:anonymous"' in refusal.message:
             raise ApiError(401, "Unauthorized")
         raise refusal
@@ -131,6 +131,8 @@ def _cause(error: aiohttp.ClientError) -> str:
         return str(error.certificate_error)
     if isinstance(error, aiohttp.ClientSSLError | aiohttp.ClientConnectorDNSError):
         return str(error.os_error)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answers {error.status}"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno)
     return "the connection was lost"
