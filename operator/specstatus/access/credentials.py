@@ -53,12 +53,14 @@ class Credentials:
 
 def load_credentials(kubeconfig: str | None = None, context: str | None = None) -> Credentials:
     """Use the given file, else KUBECONFIG, else the pod's service account, else the default."""
-    if kubeconfig:
+    if not kubeconfig:
+        listed = os.environ.get("KUBECONFIG", "")
+        as_pod = _in_pod() and not context and not (listed and find_files(listed))
+        kubeconfig = None if as_pod else listed or "~/.kube/config"
+    try:
         return _load(kubeconfig, context, _LOGIN_TIMEOUT)
-    listed = os.environ.get("KUBECONFIG")
-    if _in_pod() and not context and not (listed and find_files(listed)):
-        return _load(None, None, _LOGIN_TIMEOUT)
-    return _load(listed or "~/.kube/config", context, _LOGIN_TIMEOUT)
+    except CredentialsError as error:
+        raise CredentialsError(f"{error} Set KUBECONFIG to use another file.") from error
 
 
 def _load(kubeconfig: str | None, context: str | None, timeout: float) -> Credentials:
@@ -66,7 +68,7 @@ def _load(kubeconfig: str | None, context: str | None, timeout: float) -> Creden
         if kubeconfig is None:
             return _build(*_service_account(), _default_namespace(), None, None, timeout)
         if not (files := find_files(kubeconfig)):
-            raise ValueError("there is no such file. Set KUBECONFIG to the file that kubectl uses")
+            raise ValueError("there is no such file")
         merged = Kubeconfig(files)
         context = context or merged.current_context
         cluster, user, namespace = merged.select(context)
