@@ -39,13 +39,14 @@ bench: .venv/bench ## Compare with a bare script, textbook kopf and Go
 manifests: .venv/dev ## Render deploy/install.yaml from its sources
 	$(BIN)/python -m tests.render_install
 
-lock: ## Pin the dependencies afresh (needs uv)
-	uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+lock: .venv/dev ## Pin the dependencies afresh
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --all-extras -o constraints/dev.txt
-	uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -c constraints/dev.txt -o constraints/runtime.txt
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("$(PYTHON) is older than 3.11. Name a newer one: make PYTHON=python3.13")'
 	$(PYTHON) -m venv .venv
 
 .venv/sandbox .venv/dev: .venv/%: pyproject.toml constraints/dev.txt | $(BIN)/pip
