@@ -63,6 +63,11 @@ def test_a_pods_account_goes_after_kubeconfig_and_before_the_default_file(save, 
     (pod / "token").write_text("rotated")
     assert credentials.reloaded().headers == {"Authorization": "Bearer rotated"}
 
+    monkeypatch.setenv("KUBECONFIG", os.devnull)
+    assert load_credentials().kubeconfig is None
+    with pytest.raises(CredentialsError, match="no such file"):
+        load_credentials("~nobody-here/config")
+    monkeypatch.delenv("KUBECONFIG")
     assert load_credentials(context="b").server == "https://127.0.0.1:2"
     monkeypatch.setenv("KUBECONFIG", str(default))
     credentials = load_credentials()

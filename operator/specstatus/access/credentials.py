@@ -53,28 +53,31 @@ class Credentials:
 
 def load_credentials(kubeconfig: str | None = None, context: str | None = None) -> Credentials:
     """Use the given file, else KUBECONFIG, else the pod's service account, else the default."""
-    if not kubeconfig:
-        listed = os.environ.get("KUBECONFIG", "")
-        as_pod = _in_pod() and not context and not (listed and find_files(listed))
-        kubeconfig = None if as_pod else listed or "~/.kube/config"
+    listed = kubeconfig or os.environ.get("KUBECONFIG")
+    default = None if _in_pod() and not context else "~/.kube/config"
     try:
-        return _load(kubeconfig, context, _LOGIN_TIMEOUT)
+        return _load(listed or default, context, _LOGIN_TIMEOUT, must_exist=bool(kubeconfig))
     except CredentialsError as error:
         raise CredentialsError(f"{error} Set KUBECONFIG to use another file.") from error
 
 
-def _load(kubeconfig: str | None, context: str | None, timeout: float) -> Credentials:
+def _load(
+    kubeconfig: str | None, context: str | None, timeout: float, *, must_exist: bool = False
+) -> Credentials:
     try:
-        if kubeconfig is None:
-            return _build(*_service_account(), _default_namespace(), None, None, timeout)
-        if not (files := find_files(kubeconfig)):
-            raise ValueError("there is no such file")
+        files = find_files(kubeconfig) if kubeconfig else []
         merged = Kubeconfig(files)
-        context = context or merged.current_context
-        cluster, user, namespace = merged.select(context)
-        return _build(
-            cluster, user, namespace or _default_namespace(), kubeconfig, context, timeout
-        )
+        context = context or merged.current_context or None
+        # Like kubectl, a pod uses its own account if the kubeconfig chooses nothing.
+        if not context and _in_pod() and (files or not must_exist):
+            kubeconfig = None
+            cluster, user, namespace = *_service_account(), ""
+        elif not files:
+            raise ValueError("there is no such file")
+        else:
+            cluster, user, namespace = merged.select(context)
+        namespace = namespace or _default_namespace()
+        return _build(cluster, user, namespace, kubeconfig, context, timeout)
     except (OSError, ValueError) as error:
         source = f"the kubeconfig {kubeconfig}" if kubeconfig else "the pod's service account"
         cause = " ".join(str(error).split()).rstrip(".")

@@ -105,7 +105,7 @@ class Kubeconfig:
             self._users |= {entry.name: entry.user for entry in file.users}
             self._contexts |= {entry.name: entry.context for entry in file.contexts}
 
-    def select(self, name: str) -> tuple[Cluster, User, str]:
+    def select(self, name: str | None) -> tuple[Cluster, User, str]:
         """The cluster, user and namespace of a context."""
         if not name:
             raise ValueError("it has no current-context")
@@ -117,10 +117,10 @@ class Kubeconfig:
 
 def find_files(kubeconfig: str) -> list[Path]:
     """The files of a path, or of a list of paths, that exist."""
-    listed = [Path(part) for part in kubeconfig.split(os.pathsep) if part]
+    listed = kubeconfig.split(os.pathsep)
     # kubectl takes ~ literally, so we expand it only where kubectl would find nothing.
-    for paths in ([Path(kubeconfig)], listed, map(Path.expanduser, listed)):
-        if found := list(filter(os.path.exists, paths)):
+    for paths in ([kubeconfig], listed, map(os.path.expanduser, listed)):
+        if found := list(map(Path, filter(os.path.exists, paths))):
             return found
     return []
 
