@@ -357,6 +357,12 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - list
+- apiGroups:
   - ""
   resources:
   - events

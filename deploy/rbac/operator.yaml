@@ -10,7 +10,7 @@ rules:
   - apiGroups: [try.com]
     resources: [foos/status]
     verbs: [patch]
-  # No request goes here. The server asks for this right before it accepts blockOwnerDeletion,
+  # No request goes here. The server asks for this before it accepts blockOwnerDeletion,
   # which makes a foreground delete wait for the Deployment.
   - apiGroups: [try.com]
     resources: [foos/finalizers]
@@ -20,6 +20,11 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
+  # Only while pods are refused: a Deployment keeps its first error, and its newest ReplicaSet has
+  # the latest.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -40,5 +40,7 @@ class FooStatus(Status, frozen=True):
 
 
 class Foo(Resource, frozen=True, kw_only=True):
+    KIND = FOO
+
     spec: FooSpec
     status: FooStatus = FooStatus()

@@ -1,28 +1,43 @@
 """How a request to the API server fails."""
 
+from collections.abc import Sequence
+
 import msgspec
+
+
+class _Cause(msgspec.Struct):
+    field: str = ""
+
+
+class _Details(msgspec.Struct, frozen=True):
+    causes: tuple[_Cause, ...] = ()
 
 
 class _Refusal(msgspec.Struct):
     message: str
+    details: _Details = _Details()
 
 
 class ApiError(Exception):
     """The server refused a request, or (with code 0) never answered it."""
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, fields: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
+        self.fields = fields  # Those that validation objects to, such as spec.ports[0].name.
 
     @classmethod
     def from_response(cls, code: int, body: bytes) -> "ApiError":
         try:
-            return cls(code, msgspec.json.decode(body, type=_Refusal).message)
+            refusal = msgspec.json.decode(body, type=_Refusal)
         except msgspec.DecodeError:  # A proxy's page, not the server's Status.
             return cls(code, f"HTTP {code}: {body[:200].decode(errors='replace').strip()}")
+        return cls(code, refusal.message, [cause.field for cause in refusal.details.causes])
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Whether the same request may succeed later with nobody's help."""
         return self.code in (0, 401, 408, 429) or self.code >= 500
+
+    passing = transient  # Its released name, for programs that catch what Sandbox.api raises.

@@ -57,6 +57,10 @@ class Owner(Model, frozen=True):
     uid: str
     controller: bool = False
 
+    def is_a(self, kind: Kind) -> bool:
+        """At any version."""
+        return (self.api_version.rpartition("/")[0], self.kind) == (kind.group, kind.name)
+
 
 class Metadata(Model, frozen=True):
     name: str

@@ -36,8 +36,8 @@ def status_patch(
     generation, listed = metadata["generation"], stored.get("conditions")
     before = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list | tuple) else []
     after = next_conditions(before, state, conditions, generation, now or datetime.now(UTC))
-    wanted = _without_nulls(msgspec.to_builtins(dict(fields), str_keys=True, order="deterministic"))
-    present = _without_nulls({name: stored.get(name) for name in fields})
+    wanted = without_nulls(msgspec.to_builtins(dict(fields), str_keys=True, order="deterministic"))
+    present = without_nulls({name: stored.get(name) for name in fields})
     if (stored.get("observedGeneration"), before, present) == (generation, after, wanted):
         return None
     return {
@@ -51,12 +51,12 @@ def status_patch(
     }
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """As the server stores it."""
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
-        return [_without_nulls(item) for item in value]
+        return [without_nulls(item) for item in value]
     return value
 
 

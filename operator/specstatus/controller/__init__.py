@@ -1,11 +1,9 @@
-"""A level-triggered controller on kopf, for a kind that has one child of the same name.
+"""A level-triggered controller on kopf. docs/architecture.md draws its layers.
 
-kopf event -> cache -> queue -> your reconcile -> child write -> status write
-watches.py    cache.py queue.py workers.py        child.py       writer.py
+event -> cache -> queue -> your reconcile -> child writes -> status write
 """
 
 from specstatus.controller.process.controller import Controller
-from specstatus.controller.reconcile.children import Applied
-from specstatus.controller.reconcile.writer import Writer
+from specstatus.controller.reconcile.writer import Applied, Writer
 
 __all__ = ["Applied", "Controller", "Writer"]

@@ -2,16 +2,53 @@
 
 import asyncio
 import os
-import time
+import re
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
+from urllib.parse import quote
 
 import aiohttp
 import msgspec
 
 from specstatus.controller.kube.login import Login
+from specstatus.controller.kube.refusals import is_server_wide
+from specstatus.controller.kube.throttle import Throttle
+from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError
-from specstatus.resources import Json
+from specstatus.resources import Json, Key, Kind
+
+JSON = "application/json"
+APPLY = "application/apply-patch+yaml"
+MERGE = "application/merge-patch+json"
+
+# The server reads an apply as YAML, which folds or refuses these unless they are escaped.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_TRIES_WHEN_THROTTLED = 3
+
+
+class Superseded(Exception):
+    """What this pass read is out of date. That is no fault: the next one starts at once."""
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    query: Mapping[str, str] | None = None
+    data: bytes | None = None
+    content_type: str = JSON
+    accept: str = JSON
+    streaming: bool = False  # The caller reads the body of a successful response.
+
+
+def object_path(kind: Kind, key: Key) -> str:
+    """Names may come from a user's spec, and must stay names."""
+    return kind.path(quote(key[0], safe=""), quote(key[1], safe=""))
+
+
+def is_addressable(key: Key) -> bool:
+    """No kind allows any other name, and in a URL it would mean another object."""
+    return key[1] != "" and not any(part in (".", "..") or {*part} & {*"/%"} for part in key)
 
 
 class Api:
@@ -29,7 +66,7 @@ class Api:
         self._timing = timing
         self._before_write = before_write
         self._after_write = after_write
-        self._quiet_until = 0.0
+        self._throttle = Throttle()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, force_close=not pooled),
             # gzip costs both ends more time than it saves inside a cluster.
@@ -46,83 +83,95 @@ class Api:
         path: str,
         query: Mapping[str, str] | None = None,
         body: Json | None = None,
-        content_type: str = "application/json",
+        content_type: str = JSON,
     ) -> Json:
-        response = await self.send(method, path, query, body, content_type)
+        data = None if body is None else msgspec.json.encode(body)
+        if data and content_type == APPLY:
+            data = _UNSAFE_IN_YAML.sub(lambda m: f"\\u{ord(m[0]):04x}", data.decode()).encode()
+        response = await self.send(Request(method, path, query, data, content_type))
         try:
             return msgspec.json.decode(await response.read(), type=Json)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"{response.url.origin()} does not answer in JSON") from error
 
-    async def send(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None = None,
-        body: Json | None = None,
-        content_type: str = "application/json",
-        *,
-        streaming: bool = False,
-    ) -> aiohttp.ClientResponse:
-        """Return a successful response, already read unless `streaming`, or raise ApiError."""
-        data = None if body is None else msgspec.json.encode(body)
+    async def find(self, path: str) -> Json | None:
         try:
-            return await self._attempt(method, path, query, data, content_type, streaming)
+            return await self.call("GET", path)
         except ApiError as error:
-            if error.code != 401:
+            if error.code != 404:
                 raise
-        await self.login.reload(if_older_than=1)
-        return await self._attempt(method, path, query, data, content_type, streaming)
+            return None
 
-    async def _attempt(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None,
-        data: bytes | None,
-        content_type: str,
-        streaming: bool,
-    ) -> aiohttp.ClientResponse:
-        while (quiet := self._quiet_until - time.monotonic()) > 0:  # noqa: ASYNC110
-            await asyncio.sleep(quiet)
+    async def send(self, request: Request) -> aiohttp.ClientResponse:
+        """Return a successful response, or raise ApiError."""
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                async with self._throttle:
+                    return await self._attempt(request)
+            except ApiError as error:
+                allowed = {401: 2, 429: _TRIES_WHEN_THROTTLED}.get(error.code, 1)
+                if tries >= allowed or not is_server_wide(error):
+                    raise
+                if error.code == 401:
+                    await self.login.reload(if_older_than=1)
+
+    async def _attempt(self, request: Request) -> aiohttp.ClientResponse:
         timing, credentials, code = self._timing, await self.login.current(), 0
-        if method != "GET":
+        is_write = request.method != "GET"
+        is_watch = "watch" in (request.query or ())
+        patience = timing.write if is_write else timing.connect if is_watch else timing.request
+        if is_write:
             self._before_write()
         try:
-            async with asyncio.timeout(timing.connect if streaming else timing.request):
+            async with asyncio.timeout(patience):
                 response = await self._session.request(
-                    method,
-                    credentials.server + path,
-                    params=query,
-                    data=data,
-                    headers=[*credentials.all_headers(), ("Content-Type", content_type)],
+                    request.method,
+                    credentials.server + request.path,
+                    params=request.query,
+                    data=request.data,
+                    headers=[
+                        *credentials.all_headers(),
+                        ("Content-Type", request.content_type),
+                        ("Accept", request.accept),
+                    ],
                     ssl=self.login.tls,
                     server_hostname=credentials.server_name,
                     proxy=credentials.proxy,
                     timeout=aiohttp.ClientTimeout(
-                        total=timing.watch + timing.connect if streaming else None,
+                        total=timing.watch + timing.connect if is_watch else None,
                         sock_connect=timing.connect,
                     ),
                 )
                 code = response.status
-                answer = b"" if streaming and response.ok else await response.read()
-        except TimeoutError as error:
-            self.login.abandon_connections()  # Where one has frozen, so have its neighbours.
-            raise ApiError(0, f"{credentials.route} did not answer in time") from error
-        except aiohttp.ClientError as error:
-            raise ApiError(0, f"Cannot reach {credentials.route}: {_cause(error)}") from error
+                answer = b"" if request.streaming and response.ok else await response.read()
+        except (TimeoutError, aiohttp.ClientError) as error:
+            raise self.no_answer(error) from error
         finally:
-            if method != "GET":
-                self._after_write(path, code)
+            if is_write:
+                self._after_write(request.path, code)
+        # A webhook's warning about a Secret might quote it.
+        if "Warning" in response.headers and "/secrets" not in request.path:
+            for warning in response.headers.getall("Warning"):
+                warn_once(f"The API server warns: {warning.removeprefix('299 - ')}")
         if response.ok:
             return response
-        if code == 429 and (seconds := response.headers.get("Retry-After", "")).isdecimal():
-            self._quiet_until = max(self._quiet_until, time.monotonic() + int(seconds))
         refusal = ApiError.from_response(code, answer)
+        seconds = response.headers.get("Retry-After", "")
+        if is_server_wide(refusal) and (code == 429 or seconds.isdecimal()):
+            self._throttle.pause(float(seconds) if seconds.isdecimal() else 1)
         # The kubeconfig has no credentials, and granting permissions would be the wrong advice.
         if code == 403 and 'User "system:anonymous"' in refusal.message:
             raise ApiError(401, "Unauthorized")
         raise refusal
+
+    def no_answer(self, error: TimeoutError | aiohttp.ClientError) -> ApiError:
+        server = self.login.credentials.route
+        if isinstance(error, TimeoutError):
+            self.login.abandon_connections()  # Where one has frozen, so have its neighbours.
+            return ApiError(0, f"{server} did not answer in time")
+        return ApiError(0, f"Cannot reach {server}: {_cause(error)}")
 
 
 def _cause(error: aiohttp.ClientError) -> str:

@@ -1,4 +1,4 @@
-"""Posts Events in the background, so that they neither delay nor fail a reconcile."""
+"""Posts Events in the background, so that they neither delay nor fail a pass."""
 
 import asyncio
 import hashlib
@@ -7,12 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from specstatus.conditions import timestamp, truncate
-from specstatus.controller.kube.api import Api
-from specstatus.controller.kube.refusals import missing_right
+from specstatus.controller.kube.api import MERGE, Api, Superseded
+from specstatus.controller.kube.refusals import is_server_wide, missing_permission
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import about, log
-from specstatus.controller.reconcile.attempt import Superseded
-from specstatus.controller.settings import MERGE
+from specstatus.controller.settings import CLUSTER_EVENTS
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind, Metadata
 
@@ -23,60 +22,70 @@ _PAUSE = 1
 
 
 class Events:
+    """Each namespace has a line of its own, so that a webhook in one delays no other."""
+
     def __init__(self, api: Api, kind: Kind, source: str, health: Health) -> None:
         self._api = api
         self._kind = kind
         self._source = source
         self._health = health
-        self._pending: OrderedDict[str, tuple[Metadata, Json]] = OrderedDict()
+        self._pending: dict[str, OrderedDict[str, tuple[Metadata, Json]]] = {}
         self._counts: OrderedDict[str, int] = OrderedDict()
-        self._posted = asyncio.Event()
+        self._unserved: asyncio.Queue[str] = asyncio.Queue()
 
-    def post(self, subject: Metadata, reason: str, message: str, *, warning: bool) -> None:
+    def post(self, subject: Metadata, reason: str, message: str, *, warning: bool = False) -> None:
         """Repeats share a name, so that they raise one Event's count."""
         digest = hashlib.sha256(ascii((subject.uid, reason, message)).encode()).hexdigest()
         name = f"{subject.name[:200].rstrip('.-')}.{digest[:16]}"
         self._counts[name] = self._counts.pop(name, 0) + 1
-        self._pending[name] = (
-            subject,
-            {
-                "type": "Warning" if warning else "Normal",
-                "reason": reason,
-                "message": truncate(message, _MAX_MESSAGE_BYTES),
-                "count": self._counts[name],
-                "lastTimestamp": timestamp(datetime.now(UTC)),
-            },
-        )
-        for table in (self._counts, self._pending):
+        if subject.namespace not in self._pending:
+            self._unserved.put_nowait(subject.namespace)
+        pending = self._pending.setdefault(subject.namespace, OrderedDict())
+        fields = {
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": truncate(message, _MAX_MESSAGE_BYTES),
+            "count": self._counts[name],
+            "lastTimestamp": timestamp(datetime.now(UTC)),
+        }
+        pending[name] = subject, fields
+        for table in (self._counts, pending):
             if len(table) > _CAPACITY:
                 table.popitem(last=False)
-        self._posted.set()
 
     async def run(self) -> None:
         try:
-            while await self._posted.wait():
-                self._posted.clear()
-                for name in list(self._pending):
+            async with asyncio.TaskGroup() as lines:
+                while True:
+                    lines.create_task(self._serve(await self._unserved.get()))
+        finally:  # We lead no more, and what is left would be stale by the time we do.
+            self._pending, self._unserved = {}, asyncio.Queue()
+
+    async def _serve(self, namespace: str) -> None:
+        pending = self._pending[namespace]
+        try:
+            while pending:
+                for name in list(pending):
                     with suppress(KeyError, Superseded):  # Pushed out, or we lead no more.
-                        await self._deliver(name, *self._pending.pop(name))
+                        await self._deliver(name, *pending.pop(name))
                 # Repeats that come meanwhile are merged, which bounds our writes in a fight.
                 await asyncio.sleep(_PAUSE)
         finally:
-            self._health.report("events", None)
+            del self._pending[namespace]
+            self._health.report(("events", namespace), None)
 
     async def _deliver(self, name: str, subject: Metadata, fields: Json) -> None:
         problem = None
         try:
             await self._write(name, subject, fields)
         except ApiError as error:
-            problem = missing_right(error)
-            if problem or error.passing:
-                self._pending.setdefault(name, (subject, fields))
-                self._posted.set()
+            problem = missing_permission(error)
+            if problem or is_server_wide(error):
+                self._pending[subject.namespace].setdefault(name, (subject, fields))
                 await asyncio.sleep(_PAUSE)
             else:
                 log.info("Dropped an Event: %s", error.message, extra=about(self._kind, subject))
-        self._health.report("events", problem)
+        self._health.report(("events", subject.namespace), problem)
 
     async def _write(self, name: str, subject: Metadata, fields: Json) -> None:
         event = {
@@ -92,9 +101,10 @@ class Events:
                 "uid": subject.uid,
             },
         }
+        namespace = subject.namespace or CLUSTER_EVENTS
         try:
-            await self._api.call("POST", _EVENTS.path(subject.namespace), body=event)
+            await self._api.call("POST", _EVENTS.path(namespace), body=event)
         except ApiError as error:
             if error.code != 409:
                 raise
-            await self._api.call("PATCH", _EVENTS.path(subject.namespace, name), {}, fields, MERGE)
+            await self._api.call("PATCH", _EVENTS.path(namespace, name), {}, fields, MERGE)

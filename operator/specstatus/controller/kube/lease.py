@@ -14,11 +14,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.api import Api, Superseded
 from specstatus.controller.kube.refusals import advise
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import log
-from specstatus.controller.reconcile.attempt import Superseded
 from specstatus.controller.settings import Timing
 from specstatus.controller.tasks import run_together
 from specstatus.errors import ApiError
@@ -123,12 +122,7 @@ class Elector:
                     await self._write(lease, lease["spec"] | {"holderIdentity": ""})
 
     async def _read(self) -> Json | None:
-        try:
-            return await self._api.call("GET", _LEASES.path(self._namespace, self._name))
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            return None
+        return await self._api.find(_LEASES.path(self._namespace, self._name))
 
     async def _write(self, lease: Json | None, spec: Json) -> None:
         if lease:

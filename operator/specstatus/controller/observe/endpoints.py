@@ -19,7 +19,7 @@ async def listening(
     address: tuple[str, int], problems: Callable[[], list[str]], registry: CollectorRegistry
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
-        # A restart mends no outage, and if a task of ours dies the process exits by itself.
+        # A restart fixes no outage, and if a task of ours dies the process exits by itself.
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:

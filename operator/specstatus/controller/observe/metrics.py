@@ -12,6 +12,7 @@ from specstatus.resources import Kind, Resource
 
 _SECONDS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
 _RESULTS = ("ready", "reconciling", "stalled", "superseded", "error")
+_BEFORE_PLURAL = re.compile(r"^/(api|apis/[^/]+)/[^/]+/(namespaces/[^/]+/)?")
 
 
 class Metrics:
@@ -27,6 +28,12 @@ class Metrics:
             f"{prefix}_writes",
             "Write requests, by resource and HTTP code; 0 is no answer.",
             ["resource", "code"],
+            registry=registry,
+        )
+        self.unreadable = Counter(
+            f"{prefix}_unreadable",
+            "Versions of objects that did not fit their model, by kind.",
+            ["kind"],
             registry=registry,
         )
         self._duration = self._histogram("reconcile_duration", "How long a reconcile took.")
@@ -47,7 +54,7 @@ class Metrics:
         self._duration.observe(seconds)
 
     def count_write(self, path: str, code: int) -> None:
-        _namespace, plural, *name_and_subresource = path.split("/namespaces/", 1)[1].split("/")
+        plural, *name_and_subresource = _BEFORE_PLURAL.sub("", path).split("/")
         self._writes.labels("/".join([plural, *name_and_subresource[1:]]), code).inc()
 
 

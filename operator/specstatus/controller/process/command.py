@@ -1,26 +1,36 @@
-"""The `run` command: its flags, and the checks on them."""
+"""The commands of an operator: `run` with its flags, and `crd` and `rbac`."""
 
 import re
 import signal
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import msgspec
 
 from specstatus.controller.observe.logs import configure_logging
-from specstatus.controller.process.selector import DNS_LABEL, DNS_NAME, Selector
-from specstatus.controller.settings import MANAGED_BY, Options, name_label
+from specstatus.controller.process.crd import make_crd
+from specstatus.controller.process.options import (
+    Options,
+    parse_address,
+    parse_lease_name,
+    parse_namespace,
+)
+from specstatus.controller.process.rbac import make_rbac
+from specstatus.controller.process.selector import Selector
+from specstatus.controller.reconcile.definition import Definition, Mistake
+from specstatus.controller.settings import MANAGED_BY, Timing, name_label
+from specstatus.resources import Json
 
-if TYPE_CHECKING:
-    from specstatus.controller.process.controller import Controller
+_AMBIGUOUS = re.compile(r"([yYnN]|[-+.0-9].*)$")
 
 
-def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
-    kinds = f"{controller.kind.name} objects"
+def make_run_command(definition: Definition, timing: Timing) -> click.Command:
+    kinds = f"{definition.kind.name} objects"
 
     def selector(text: str) -> Selector:
         parsed = Selector.parse(text)
-        if reserved := parsed.keys & {MANAGED_BY, name_label(controller.kind)}:
+        if reserved := parsed.keys & {MANAGED_BY, name_label(definition.kind)}:
             raise ValueError(f"The operator sets {min(reserved)} itself. Select by another label.")
         return parsed
 
@@ -33,7 +43,7 @@ def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
         "--namespace",
         "-n",
         "namespaces",
-        type=_namespace,
+        type=parse_namespace,
         multiple=True,
         metavar="NAME",
         help="Serve only this namespace. Repeatable.  [default: all]",
@@ -49,19 +59,19 @@ def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
     @click.option("--leader-elect", is_flag=True, help="Write only while holding a Lease.")
     @click.option(
         "--lease-namespace",
-        type=_namespace,
+        type=parse_namespace,
         metavar="NAME",
         help="Where the Lease is.  [default: the pod's or the context's namespace]",
     )
     @click.option(
         "--lease-name",
-        type=_lease_name,
+        type=parse_lease_name,
         metavar="NAME",
-        help=f"Give each shard its own.  [default: {controller.name}]",
+        help=f"Give each shard its own.  [default: {definition.name}]",
     )
     @click.option(
         "--listen",
-        type=_address,
+        type=parse_address,
         metavar="HOST:PORT",
         help="Serve /healthz, /readyz and /metrics here.  [default: off]",
     )
@@ -72,6 +82,7 @@ def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
         options = Options(**flags)
         if (options.lease_name or options.lease_namespace) and not options.leader_elect:
             raise click.UsageError("--lease-name and --lease-namespace need --leader-elect.")
+        _check_scope(definition, options.namespaces)
         # Until the event loop takes over. As process 1 of a container we would ignore SIGTERM.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         configure_logging(log_format)
@@ -79,25 +90,62 @@ def make_run_command(controller: "Controller[Any, Any]") -> click.Command:
         # Imported late, so that --help and a wrong flag do not wait for kopf.
         from specstatus.controller.process.runtime import serve
 
-        serve(controller, options)
+        serve(definition, options, timing)
 
     return run
 
 
-def _namespace(text: str) -> str:
-    if not re.fullmatch(DNS_LABEL, text):
-        raise ValueError(f"{text!r} is no namespace. Give one name: lower case, digits and '-'.")
-    return text
+def make_crd_command(definition: Definition) -> click.Command:
+    @click.command("crd")
+    def crd() -> None:
+        """Print the CRD, for kubectl apply -f -."""
+        try:
+            _print([make_crd(definition)])
+        except Mistake as mistake:
+            raise click.ClickException(str(mistake)) from None
+
+    return crd
 
 
-def _lease_name(text: str) -> str:
-    if len(text) > 253 or not re.fullmatch(DNS_NAME, text):
-        raise ValueError(f"{text!r} is no Lease name. Use lower case, digits, '-' and '.'.")
-    return text
+def make_rbac_command(definition: Definition) -> click.Command:
+    @click.command("rbac")
+    @click.option(
+        "--namespace",
+        "-n",
+        "namespaces",
+        type=parse_namespace,
+        multiple=True,
+        metavar="NAME",
+        help="Grant Roles only in this namespace. Repeatable.  [default: all]",
+    )
+    @click.option(
+        "--account-namespace",
+        type=parse_namespace,
+        metavar="NAME",
+        help="Where the operator runs.  [default: the first --namespace, else default]",
+    )
+    def rbac(namespaces: tuple[str, ...], account_namespace: str | None) -> None:
+        """Print a ServiceAccount with the least permissions, for kubectl apply -f -."""
+        _check_scope(definition, namespaces)
+        home = account_namespace or next(iter(namespaces), "default")
+        _print(make_rbac(definition, list(dict.fromkeys(namespaces)), home))
+
+    return rbac
 
 
-def _address(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", text)
-    if not match or int(match[2]) > 65535:
-        raise ValueError(f"{text!r} is not HOST:PORT. Write 127.0.0.1:8080, or :8080 for any host.")
-    return match[1], int(match[2])
+def _check_scope(definition: Definition, namespaces: tuple[str, ...]) -> None:
+    if namespaces and not definition.kind.namespaced:
+        raise click.UsageError(
+            f"{definition.kind.name} is cluster-scoped, so leave out --namespace."
+        )
+
+
+def _print(documents: list[Json]) -> None:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        """kubectl reads more words as booleans and numbers than PyYAML does, such as y and 1e3."""
+
+    Dumper.add_implicit_resolver("!quoted", _AMBIGUOUS, None)
+    plain = msgspec.json.decode(msgspec.json.encode(documents))  # No tuples, and so no anchors.
+    click.echo(yaml.dump_all(plain, Dumper=Dumper, sort_keys=False), nl=False)

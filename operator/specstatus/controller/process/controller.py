@@ -1,17 +1,23 @@
 """What the author of an operator declares."""
 
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 import click
 
-from specstatus.controller.process.command import make_run_command
-from specstatus.controller.reconcile.children import ChildT
-from specstatus.controller.reconcile.writer import Writer
+from specstatus.conditions import State
+from specstatus.controller.process.command import (
+    make_crd_command,
+    make_rbac_command,
+    make_run_command,
+)
+from specstatus.controller.reconcile.definition import Definition, Mistake, kind_of, kinds_of
+from specstatus.controller.reconcile.writer import ChildT, Writer
 from specstatus.controller.settings import Timing
-from specstatus.resources import Kind, Resource
-from specstatus.terminal import run_command
+from specstatus.resources import Kind, Object, Resource
+from specstatus.terminal import printable, run_command
 
 ResourceT = TypeVar("ResourceT", bound=Resource)
 
@@ -20,23 +26,63 @@ ResourceT = TypeVar("ResourceT", bound=Resource)
 class Controller(Generic[ResourceT, ChildT]):
     """An operator for one kind.
 
-    `name` is its field manager, its children's managed-by label, its default Lease and the prefix
-    of its metrics. `reconcile` is called whenever an object or its child may have changed, and
-    never twice at once for one object.
+    `name` is its field manager, its children's managed-by label, its finalizer, its default Lease
+    and the prefix of its metrics. `reconcile` is called whenever an object, a child of it or
+    something that it has read may have changed, and never twice at once for one object.
     """
 
     name: str
-    kind: Kind
     model: type[ResourceT]
-    child_kind: Kind
-    child_model: type[ChildT]
     reconcile: Callable[[ResourceT, Writer[ChildT]], Awaitable[None]]
+    kind: Kind = None  # type: ignore[assignment]  # The model's KIND, unless it is given.
+    owns: Sequence[type[Object]] = ()
+    reads: Sequence[type[Object]] = ()
+    conditions: Sequence[str] = ()
+    finalize: Callable[[ResourceT, Writer[ChildT]], Awaitable[State | None]] | None = None
+    resync: float | None = None
+    timeout: float | None = None
+    # Together, another way to own one kind.
+    child_kind: Kind = None  # type: ignore[assignment]
+    child_model: type[ChildT] = None  # type: ignore[assignment]
     _timing: Timing = field(default=Timing(), repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", self.kind or getattr(self.model, "KIND", None))
 
     def command(self) -> click.Command:
         """The `run` command, for a click group of your own."""
-        return make_run_command(self)
+        return make_run_command(self._definition(), self._timing)
 
     def main(self) -> NoReturn:
-        """Read the command line and run until SIGTERM or Ctrl-C."""
-        run_command(self.command())
+        """Print the manifests on `crd` or `rbac`. Otherwise run until SIGTERM or Ctrl-C."""
+        try:
+            definition, run = self._definition(), self.command()
+        except Mistake as mistake:
+            sys.exit(f"Error: {printable(str(mistake))}")
+        group = click.Group(
+            commands=[run, make_crd_command(definition), make_rbac_command(definition)]
+        )
+        run.epilog = "With the word crd or rbac in place of the options, it prints those manifests."
+        run_command(group if group.commands.keys() & sys.argv[1:2] else run)
+
+    def _definition(self) -> Definition:
+        model: Any = self.model
+        if not (isinstance(model, type) and issubclass(model, Resource)):
+            raise Mistake("model must be a subclass of Resource.")
+        owns = kinds_of(self.owns, "owns")
+        if self.child_model is not None:
+            owns[self.child_model] = self.child_kind or kind_of(self.child_model)
+        elif self.child_kind is not None:
+            raise Mistake("child_kind needs child_model.")
+        return Definition(
+            name=self.name,
+            kind=self.kind or kind_of(self.model),
+            model=self.model,
+            reconcile=self.reconcile,
+            finalize=self.finalize,
+            owns=owns,
+            reads=kinds_of(self.reads, "reads"),
+            conditions=self.conditions,
+            resync=self.resync,
+            timeout=self.timeout,
+        )

@@ -1,278 +1,249 @@
-"""Brings the child in line with its manifest, and never touches an object that is not ours."""
+"""Carries out the decision on one child, and never touches an object that is not ours."""
 
 import time
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.kube.refusals import missing_owner_right, missing_right
+from specstatus.controller.kube.api import Superseded, is_addressable
+from specstatus.controller.kube.refusals import missing_owner_permission
 from specstatus.controller.reconcile import ownership
-from specstatus.controller.reconcile.attempt import Attempt, Superseded
-from specstatus.controller.settings import APPLY, MANAGED_BY, MERGE, name_label
+from specstatus.controller.reconcile.child_requests import ChildRequests, delete_child
+from specstatus.controller.reconcile.decision import (
+    Action,
+    Match,
+    alteration,
+    decide,
+    has_drifted,
+    is_owned,
+)
+from specstatus.controller.reconcile.manifest import Manifest
+from specstatus.controller.reconcile.outcome import NOTHING, Outcome, refusal
+from specstatus.controller.reconcile.repairs import NO_REPAIRS, Repairs
+from specstatus.controller.reconcile.services import Services
+from specstatus.controller.watch.indexes import Owned
+from specstatus.controller.watch.projections import Child
 from specstatus.errors import ApiError
-from specstatus.resources import Json, Metadata, Object
+from specstatus.resources import Json, Resource
 
-ChildT = TypeVar("ChildT", bound=Object)
-
-# An apply with this resourceVersion creates, or conflicts. A POST would do that too, but it leaves
-# a second owner on every field, after which no apply can remove one.
-_ONLY_IF_ABSENT = {"resourceVersion": "1"}
 _TRIES = 3
 
-
-@dataclass(frozen=True, slots=True)
-class Applied(Generic[ChildT]):
-    """If there is no `obstacle`, `child` exists and matches the manifest.
-
-    If there is one, report it. `child` is then as it was left, or None if we have none.
-    """
-
-    child: ChildT | None
-    obstacle: State | None = None
+Verdict = tuple[State | None, Outcome]
 
 
-@dataclass(frozen=True, slots=True)
-class Child(Generic[ChildT]):
-    object: ChildT
-    fingerprint: int | None
+@dataclass(slots=True)
+class ChildMemory:
+    """What we remember of a child between passes. Losing it costs at most a write or an Event."""
 
-    @classmethod
-    def from_body(cls, body: Json, model: type[ChildT], manager: str) -> "Child[ChildT]":
-        return cls(msgspec.convert(body, model), ownership.fingerprint_owned(body, manager))
+    match: Match | None = None
+    foreign_fields: bytes = b""  # At the time of the match.
+    altered: bool = False  # By admission, in a way that we cannot accept.
+    repairs: Repairs = NO_REPAIRS
+    waiting_since: float | None = None  # For the garbage collector.
+    hopeless: int | None = None  # A refusal that removing others' fields did not cure.
 
 
-class ChildWriter(Generic[ChildT]):
-    def __init__(self, attempt: Attempt, desired: Json) -> None:
-        self._attempt = attempt
-        self._services = services = attempt.services
-        self._parent = parent = attempt.resource.metadata
-        self._kind = services.children.kind
-        self._title = f"{self._kind.name} {parent.name}"
-        self._path = self._kind.path(*parent.key)
-        self._identity = {MANAGED_BY: services.name, name_label(services.parents.kind): parent.name}
-        # A shard finds its children by these. None where the parent lacks the label.
-        self._mirrored = {key: parent.labels.get(key) for key in services.mirrored_labels}
-        self._manifest = self._complete(desired)
-        self._fingerprint = ownership.fingerprint_manifest(self._manifest)
-        self._child: Child[ChildT] | None = services.children.cache.get(parent.key)
+class ChildResult(NamedTuple):
+    child: Any
+    obstacle: State | None
+    outcome: Outcome
 
-    async def apply(self) -> Applied[ChildT]:
-        if self._parent.deletion_timestamp:
-            return self._result(reconciling("Deleting", f"{self._title} is no longer written."))
-        is_new = self._attempt.resource.status.observed_generation < 0
-        is_new = is_new and self._attempt.memory.manifest is None
+
+class ChildWriter:
+    def __init__(
+        self,
+        services: Services,
+        owned: Owned,
+        parent: Resource,
+        manifest: Manifest,
+        memory: ChildMemory,
+    ) -> None:
+        self._services = services
+        self._owned = owned
+        self._parent = parent
+        self._manifest = manifest
+        self._memory = memory
+        self._requests = ChildRequests(services, owned, manifest)
+        self._is_first = parent.status.observed_generation < 0 and memory.match is None
+
+    async def apply(self) -> ChildResult:
+        obstacle, outcome = await self._converge()
+        child, seen = self._requests.child, (self._owned.store, self._manifest.key)
+        ours = child.object if child and is_owned(child.metadata, self._parent.metadata) else None
+        return ChildResult(ours, obstacle, outcome._replace(seen=((seen, self._requests.version),)))
+
+    async def _converge(self) -> Verdict:
+        manifest, requests = self._manifest, self._requests
+        if manifest.parent.deletion_timestamp:
+            return reconciling("Deleting", f"{manifest.title} is no longer written."), NOTHING
+        if not is_addressable(manifest.key):
+            return stalled("ChildRejected", f"{manifest.title!r} has no valid name."), NOTHING
         conflicts: list[dict[str, str]] = []
         while len(conflicts) < _TRIES:
             try:
-                # The watch cannot see a stranger, or a child that has lost its labels.
-                if conflicts or (self._child is None and not is_new):
-                    await self._read()
-                return self._result(await self._converge(is_new))
+                # The watch shows neither another's object, nor a child that has lost its labels.
+                if conflicts or (requests.child is None and not self._is_first):
+                    await requests.read()
+                return await self._act(decide(manifest, requests.child, self._memory.match))
             except ApiError as error:
-                conflicts.append(self._precondition())
+                conflicts.append(requests.precondition())
                 # A conflict that recurs on an unchanged child is admission's answer, not a race.
                 if error.code != 409 or conflicts.count(conflicts[0]) == _TRIES:
-                    return self._result(self._refused(error))
+                    problem = missing_owner_permission(error, manifest.parent_kind, manifest.kind)
+                    return refusal(error, self._services.timing, "ChildRejected", problem)
         raise Superseded
 
-    async def _converge(self, is_new: bool) -> State | None:
-        child, memory = self._child, self._attempt.memory
-        if child and (obstacle := await self._in_the_way(child.object.metadata)):
-            return obstacle
-        if child and self._matches(child):
-            memory.manifest, memory.stored = self._fingerprint, child.fingerprint
-            return None
+    async def _act(self, action: Action) -> Verdict:
+        title, timing, child = self._manifest.title, self._services.timing, self._requests.child
+        match action:
+            case Action.NOTHING:
+                return self._accept()
+            case Action.WAIT_FOR_DELETION:
+                state = reconciling("WaitingForName", f"{title} is being deleted.")
+                return state, Outcome(back_off_to=timing.soon)
+            case Action.WAIT_FOR_COLLECTOR:
+                assert child
+                return await self._wait_for_collector(child)
+            case Action.REFUSE:
+                message = f"{title} exists and is not ours. Delete it, or use another name."
+                return stalled("NameTaken", message), Outcome(back_off_to=timing.recheck)
+            case Action.ADOPT:
+                await self._services.confirm(self._manifest.parent)
+                await self._write(claim=True)
+                self._event("Adopted", f"{title} had our labels and no owner.")
+                return self._accept()
+            case Action.CREATE | Action.UPDATE:
+                return await self._create_or_update(child)
 
-        adopting = child is not None and not self._is_ours(child.object.metadata)
-        repairing = self._has_drifted()
-        longest = self._services.timing.contested
-        if repairing and (pause := memory.pause_before_repair(time.monotonic(), longest)):
-            self._attempt.retry(pause)
-            return self._contested()
-        # The parent's deletion comes on another watch than its effects on the child, maybe later.
-        if adopting or repairing or (child is None and not is_new):
-            await self._confirm_parent()
+    async def _create_or_update(self, child: Child | None) -> Verdict:
+        manifest, memory, timing = self._manifest, self._memory, self._services.timing
+        is_repeat = memory.match is not None and memory.match.fingerprint == manifest.fingerprint
+        insisting = child is not None and is_repeat and memory.altered
+        drifted = not insisting and self._has_drifted(child)
+        longest = timing.recheck if insisting else timing.contested
+        if (drifted or insisting) and (pause := memory.repairs.pause(time.monotonic(), longest)):
+            state = child and self._unacceptable(child) if insisting else None
+            return state or self._contested(), Outcome(again_after=pause + 0.1)
+        if drifted or (child is None and not self._is_first):
+            await self._services.confirm(manifest.parent)
 
-        await self._write(claim=adopting or (child is not None and child.fingerprint is None))
-        if repairing:
-            memory.count_repair(time.monotonic())
+        before = self._requests.precondition()
+        if child and child.outline and child.foreign_fields and drifted:
+            await self._take_over_what_came_with_the_drift()
+        await self._write(claim=child is not None and not child.outline and not insisting)
+        if drifted or insisting:
+            memory.repairs = memory.repairs.counted(time.monotonic(), longest)
+        if drifted and self._requests.precondition() != before:
             what = "changed" if child else "deleted"
-            self._attempt.event("DriftRepaired", f"{self._title} was {what}, and is put back.")
-        elif adopting:
-            self._attempt.event("Adopted", f"{self._title} had our labels and no owner.")
+            self._event("DriftRepaired", f"{manifest.title} was {what}, and is put back.")
+        return self._accept()
+
+    def _has_drifted(self, child: Child | None) -> bool:
+        manifest, last = self._manifest, self._memory.match
+        ready = self._parent.current_condition("Ready")
+        was_ready = ready is not None and ready.status == "True"
+        if child:
+            return has_drifted(manifest, child, last, was_ready)
+        if last:
+            return last.fingerprint == manifest.fingerprint
+        # Among several children, it may be one that an earlier release did not make.
+        is_only_child = len(self._services.owned) == 1 and manifest.key == manifest.parent.key
+        return was_ready and is_only_child
+
+    def _accept(self) -> Verdict:
+        """The server has had this manifest, and this is what it made of it."""
+        child, memory = self._requests.child, self._memory
+        assert child
+        obstacle = self._unacceptable(child)
+        memory.match, memory.foreign_fields = Match.of(self._manifest, child), child.foreign_fields
+        memory.altered, memory.waiting_since = obstacle is not None, None
+        return obstacle, Outcome(back_off_to=self._services.timing.recheck) if obstacle else NOTHING
+
+    def _unacceptable(self, child: Child) -> State | None:
+        title = self._manifest.title
+        if child.object is None:
+            return stalled("Unreadable", f"{title} does not fit its model. The log has the cause.")
+        if change := alteration(self._manifest, child):
+            return stalled("ChildAltered", f"Admission changes {title}: {change}.")
         return None
 
-    def _is_ours(self, child: Metadata) -> bool:
-        return any(owner.uid == self._parent.uid for owner in child.owner_references)
-
-    async def _in_the_way(self, child: Metadata) -> State | None:
-        kind, timing = self._services.parents.kind, self._services.timing
-        if child.deletion_timestamp:
-            self._attempt.retry(timing.soon)
-            return reconciling("WaitingForName", f"{self._title} is being deleted.")
-        adoptable = not child.owner_references and self._identity.items() <= child.labels.items()
-        if self._is_ours(child) or adoptable:
-            return None
-        if any(
-            (owner.api_version.partition("/")[0], owner.kind, owner.name)
-            == (kind.group, kind.name, self._parent.name)
-            for owner in child.owner_references
-        ):
-            self._attempt.retry(timing.soon)
-            waited = time.monotonic() - self._attempt.memory.first_seen
-            if waited > timing.collector and len(child.owner_references) == 1:
-                await self._collect()
-            message = f"{self._title} belongs to an earlier {kind.name} of this name."
-            return reconciling("WaitingForName", message)
-        self._attempt.retry(timing.recheck)
-        message = f"{self._title} exists and is not ours. Delete it, or use another name."
-        return stalled("NameTaken", message)
-
-    async def _collect(self) -> None:
-        """Do the garbage collector's job. It can miss an owner whose name was reused at once."""
-        await self._confirm_parent()  # If we hold the name, the earlier owner is certainly gone.
-        body = {"preconditions": self._precondition(), "propagationPolicy": "Background"}
-        try:
-            await self._services.api.call("DELETE", self._path, body=body)
-        except ApiError as error:
-            if error.code != 404:
-                raise
-
-    def _matches(self, child: Child[ChildT]) -> bool:
-        memory = self._attempt.memory
-        as_written = (self._fingerprint, child.fingerprint) == (memory.manifest, memory.stored)
-        return (
-            (child.fingerprint == self._fingerprint or as_written)
-            and self._is_ours(child.object.metadata)
-            and self._is_watched(child.object.metadata)
-        )
-
-    def _is_watched(self, child: Metadata) -> bool:
-        wanted = {**self._identity, **self._mirrored}
-        return all(child.labels.get(key) == value for key, value in wanted.items())
-
-    def _has_drifted(self) -> bool:
-        """Whether the child once matched this very manifest."""
-        if self._attempt.memory.manifest is not None:
-            return self._attempt.memory.manifest == self._fingerprint
-        labels = self._child.object.metadata.labels if self._child else None
-        if labels and any(labels.get(key) != value for key, value in self._mirrored.items()):
-            return False  # It comes from another shard.
-        ready = self._attempt.resource.current_condition("Ready")
-        return ready is not None and ready.status == "True"
-
-    async def _confirm_parent(self) -> None:
-        live = await self._services.parents.refresh(self._services.api, self._parent.key)
-        seen = self._parent
-        if live is None or seen != msgspec.structs.replace(
-            live.metadata, resource_version=seen.resource_version
-        ):
-            raise Superseded
-
-    async def _read(self) -> None:
-        children, key = self._services.children, self._parent.key
-        try:
-            self._take(await self._services.api.call("GET", self._path))
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            self._child = None
-            if children.cache.get(key):
-                await children.refresh(self._services.api, key)
-
     async def _write(self, *, claim: bool) -> None:
+        requests, manager = self._requests, self._services.definition.name
         if claim:
-            live = await self._services.api.call("GET", self._path)
-            preview = await self._send_manifest(dryRun="All")
-            await self._patch_metadata(
-                managedFields=ownership.without_co_owners(live, preview, self._services.name)
-            )
-        child = self._take(await self._send_manifest())
+            live, preview = await requests.body(), await requests.preview()
+            entries = ownership.without_co_owners(live, preview, manager)
+            await requests.patch_metadata(managedFields=entries)
+        try:
+            await requests.apply()
+        except ApiError as error:
+            if error.code != 422 or not await self._displace_what_excludes_ours(error):
+                raise
         # An apply cannot remove a label that somebody else set, and it would hide the child.
-        if not self._is_watched(child.object.metadata):
-            child = await self._patch_metadata(labels=self._mirrored)
-        memory = self._attempt.memory
-        memory.manifest, memory.stored = self._fingerprint, child.fingerprint
+        labels = requests.child.metadata.labels if requests.child else {}
+        if any(value is None and key in labels for key, value in self._manifest.mirrored.items()):
+            await requests.patch_metadata(labels=self._manifest.mirrored)
 
-    async def _send_manifest(self, **query: str) -> Json:
-        body = {**self._manifest, "metadata": self._manifest["metadata"] | self._precondition()}
-        query |= {"fieldManager": self._services.name, "force": "true"}
-        return await self._services.api.call("PATCH", self._path, query, body, APPLY)
+    async def _take_over_what_came_with_the_drift(self) -> None:
+        memory, manager = self._memory, self._services.definition.name
+        before = msgspec.json.decode(memory.foreign_fields or b"{}") if memory.match else None
+        live = await self._requests.body()
+        if added := ownership.added_with_drift(live, manager, self._manifest, before):
+            await self._take_over(live, added)
 
-    async def _patch_metadata(self, **fields: object) -> Child[ChildT]:
-        body = {"metadata": fields | self._precondition()}
-        query = {"fieldManager": self._services.name}
-        return self._take(await self._services.api.call("PATCH", self._path, query, body, MERGE))
+    async def _displace_what_excludes_ours(self, error: ApiError) -> bool:
+        """Such as their httpGet beside our tcpSocket. If that does not help, nothing changes."""
+        requests, manager = self._requests, self._services.definition.name
+        if not requests.child or not requests.child.outline or not error.fields:
+            return False
+        refused = hash((Match.of(self._manifest, requests.child), requests.child.foreign_fields))
+        if refused == self._memory.hopeless:
+            return False
+        live = await requests.body()
+        if suspects := ownership.excluding_ours(live, manager, self._manifest, error.fields):
+            await self._take_over(live, suspects)
+            try:
+                await requests.apply()
+            except ApiError as again:
+                await self._hand_back(live)
+                if again.code != 422:
+                    raise
+            else:
+                return True
+        self._memory.hopeless = refused
+        return False
 
-    def _precondition(self) -> dict[str, str]:
-        if self._child is None:
-            return _ONLY_IF_ABSENT
-        metadata = self._child.object.metadata
-        return {"uid": metadata.uid, "resourceVersion": metadata.resource_version}
+    async def _take_over(self, live: Json, fields: Json) -> None:
+        entries = ownership.with_ours(live, self._services.definition.name, fields)
+        await self._requests.patch_metadata(managedFields=entries)
 
-    def _take(self, body: Json) -> Child[ChildT]:
-        """Work from this answer, and let no later reconcile work from anything older."""
-        children = self._services.children
-        self._child = child = children.project(body)
-        metadata = child.object.metadata
-        if self._is_watched(metadata):
-            self._attempt.child_version = int(metadata.resource_version)
-            children.cache.put(metadata.key, self._attempt.child_version, child, time.monotonic())
-        return child
+    async def _hand_back(self, live: Json) -> None:
+        await self._requests.read()  # Its own controller may have written its status meanwhile.
+        await self._requests.patch_metadata(managedFields=live["metadata"]["managedFields"])
 
-    def _complete(self, desired: Json) -> Json:
-        parent, kind = self._parent, self._services.parents.kind
-        metadata = desired.get("metadata", {})
-        mirrored = {key: value for key, value in self._mirrored.items() if value is not None}
-        owner = {
-            "apiVersion": kind.api_version,
-            "kind": kind.name,
-            "name": parent.name,
-            "uid": parent.uid,
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
-        return {
-            **desired,
-            "apiVersion": self._kind.api_version,
-            "kind": self._kind.name,
-            "metadata": {
-                **metadata,
-                "name": parent.name,
-                "namespace": parent.namespace,
-                "labels": {**metadata.get("labels", {}), **mirrored, **self._identity},
-                "ownerReferences": [owner],
-            },
-        }
-
-    def _result(self, obstacle: State | None) -> Applied[ChildT]:
-        child = self._child.object if self._child else None
-        return Applied(child if child and self._is_ours(child.metadata) else None, obstacle)
+    async def _wait_for_collector(self, child: Child) -> Verdict:
+        services, memory, now = self._services, self._memory, time.monotonic()
+        memory.waiting_since = memory.waiting_since or now
+        is_overdue = now - memory.waiting_since > services.timing.collector
+        # The garbage collector can miss an owner whose name was reused at once.
+        if is_overdue and len(child.metadata.owner_references) == 1:
+            await services.confirm(self._manifest.parent)  # So the earlier owner is certainly gone.
+            await delete_child(services, self._owned, child.metadata)
+        parent = self._manifest.parent_kind.name
+        message = f"{self._manifest.title} belongs to an earlier {parent} of this name."
+        return reconciling("WaitingForName", message), Outcome(back_off_to=services.timing.soon)
 
     def _contested(self) -> State:
+        manifest = self._manifest
+        namespace, name = manifest.key
+        where = f" -n {namespace}" if namespace else ""
         message = (
-            f"Something keeps undoing our changes to {self._title}, so repairs are slowed. To see"
-            f" what: kubectl get {self._kind.qualified} {self._parent.name}"
-            f" -n {self._parent.namespace} -o yaml --show-managed-fields"
+            f"Something keeps undoing our changes to {manifest.title}, so repairs are slowed."
+            f" To see what: kubectl get {manifest.kind.qualified} {name}{where}"
+            " -o yaml --show-managed-fields"
         )
         return reconciling("Contested", message, failure=True)
 
-    def _refused(self, error: ApiError) -> State:
-        attempt, timing = self._attempt, self._services.timing
-        attempt.problem = missing_right(error) or missing_owner_right(
-            error, self._services.parents.kind, self._kind
-        )
-        passing = error.passing or error.code == 409
-        attempt.faulted = passing or attempt.problem is not None
-        attempt.retry(timing.retry if attempt.faulted else timing.recheck)
-        if passing:
-            return reconciling("Retrying", error.message, failure=True)
-        if attempt.problem:
-            return stalled("Forbidden", error.message)
-        if "because it is being terminated" in error.message:
-            return reconciling("Deleting", error.message)
-        if "exceeded quota" in error.message:
-            return stalled("QuotaExceeded", error.message)
-        return stalled("ChildRejected", error.message)
+    def _event(self, reason: str, message: str) -> None:
+        self._services.events.post(self._manifest.parent, reason, message)

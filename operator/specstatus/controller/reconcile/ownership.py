@@ -1,124 +1,150 @@
-"""Reads managedFields, to tell without a write whether applying a manifest would change anything.
+"""Edits managedFields, so that the next apply removes fields that others have set.
 
-The fields that we own, cut out of the live object, should equal the manifest. A field that
-somebody changed is no longer ours, so it is missing. A field that left the manifest is extra. What
-others added, and what the server defaulted, was never ours and plays no part.
+A field stays for as long as anybody owns it. One that only we own, and that our manifest lacks, is
+removed by the server.
 """
 
-from contextlib import suppress
-from decimal import ROUND_UP, Decimal
-from functools import lru_cache
+import re
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
-import msgspec
-
+from specstatus.controller.reconcile.decision import lost_fields
+from specstatus.controller.reconcile.manifest import Manifest
+from specstatus.controller.settings import hash_annotation
+from specstatus.controller.watch import fields
+from specstatus.controller.watch.fields import applied_by, is_ours, set_by_others, unite
 from specstatus.resources import Json
 
-_NEVER_OWNED = ("apiVersion", "kind")
-_NEVER_OWNED_METADATA = ("name", "namespace")
-
-
-def fingerprint_manifest(manifest: Json) -> int:
-    fields = {name: value for name, value in manifest.items() if name not in _NEVER_OWNED}
-    fields["metadata"] = {
-        name: value
-        for name, value in manifest["metadata"].items()
-        if name not in _NEVER_OWNED_METADATA
-    }
-    return _fingerprint(fields)
-
-
-def fingerprint_owned(body: Json, manager: str) -> int | None:
-    """None if the manager owns nothing here."""
-    owned = _applied_by(body, manager)
-    return _fingerprint(_cut_out(body, owned)) if owned else None
+_PATH_STEP = re.compile(r"([^.\[\]]+)|\[([^\]]*)\]")
 
 
 def without_co_owners(live: Json, preview: Json, manager: str) -> list[Json]:
     """managedFields in which nobody else owns what the manager has applied, or is about to.
 
-    A field stays for as long as anybody owns it, and whoever restores a backup owns them all.
-    `preview` is a dry run of the coming apply. What that drops must stay ours until it is done, or
-    it would have no owner, and so nobody to remove it.
+    Whoever restores a backup owns all its fields. `preview` is a dry run of the coming apply. What
+    that drops must stay ours until it is done, or it would have nobody to remove it.
     """
-    coming = _applied_by(preview, manager)
-    ours = _unite(_applied_by(live, manager), coming)
+    ours = unite(applied_by(live, manager), applied_by(preview, manager))
     entries = []
-    for entry in preview["metadata"]["managedFields"]:
-        fields = entry["fieldsV1"]
-        if fields is coming:
-            fields = ours
-        elif _overlap(fields, ours):
-            fields = _subtract(fields, ours)
-        if fields:
-            entries.append(entry | {"fieldsV1": fields})
+    for entry in preview["metadata"].get("managedFields", ()):
+        owned = entry.get("fieldsV1", {})
+        if is_ours(entry, manager):
+            owned = ours
+        elif _overlap(owned, ours):
+            owned = _without_neighbours(owned, ours)
+        if owned:
+            entries.append(entry | {"fieldsV1": owned})
     return entries
 
 
-def _applied_by(body: Json, manager: str) -> Json:
-    for entry in body["metadata"].get("managedFields", ()):
-        if (entry.get("manager"), entry["operation"]) == (manager, "Apply"):
-            fields: Json = entry["fieldsV1"]
-            return fields
-    return {}
+def with_ours(live: Json, manager: str, taken: Json) -> list[Json]:
+    """managedFields in which these fields are the manager's alone."""
+    entries = []
+    for entry in live["metadata"]["managedFields"]:
+        change = unite if is_ours(entry, manager) else _subtract
+        if owned := change(entry.get("fieldsV1", {}), taken):
+            entries.append(entry | {"fieldsV1": owned})
+    return entries
 
 
-def _cut_out(value: Any, owned: Json) -> Any:
-    """`owned` is FieldsV1: f:NAME is a field, k:{KEY} an item of a map list, v:VALUE of a set."""
-    if not owned or value is None:
-        return value
-    if isinstance(value, dict):
-        return {
-            step[2:]: _cut_out(value.get(step[2:]), below)
-            for step, below in owned.items()
-            if step != "."
-        }
-    return [
-        _cut_out(item, below)
-        for item in value
-        for step, below in owned.items()
-        if step != "." and _is_item(item, step)
-    ]
+def added_with_drift(live: Json, manager: str, manifest: Manifest, before: Json | None) -> Json:
+    """What came with a change to our fields, such as the old command after `rollout undo`.
+
+    `before` is what others owned when the child last matched, if we know. That stays, and so does
+    all that is in another part of the object than the change.
+    """
+    ours, others = applied_by(live, manager), set_by_others(live, manager)
+
+    def lost(theirs: Json) -> list[tuple[fields.Path, bool]]:
+        shape = fields.outline(live, ours, theirs, fields.no_digest)
+        return lost_fields(manifest, shape, hashed=True)
+
+    authors = [theirs for theirs in others if any(is_taken for _, is_taken in lost(theirs))]
+    if not authors and before is not None:  # The server does not record who removed a field.
+        authors = others
+    theirs: Json = reduce(unite, authors, {})
+    added = _not_in(_subtract(theirs, before or {}), manifest.with_hash())
+    added.pop("f:metadata", None)
+    losses = lost(theirs)
+    if (("metadata", "annotations", hash_annotation(manifest.parent_kind)), True) in losses:
+        return added  # The whole object was put back to an earlier version.
+    parts = [[f"f:{name}" for name in path[:2]] for path, _ in losses]
+    return reduce(unite, (_within(added, steps) for steps in parts), {})
 
 
-def _is_item(item: Any, step: str) -> bool:
-    wanted = _decode_step(step)
-    return bool(wanted.items() <= item.items() if step[0] == "k" else wanted == item)
+def excluding_ours(live: Json, manager: str, manifest: Manifest, refused: Sequence[str]) -> Json:
+    """What is not in the manifest, at or beside the fields that validation has objected to."""
+    ours = applied_by(live, manager)
+    theirs: Json = reduce(unite, set_by_others(live, manager), {})
+    foreign = _not_in(theirs, manifest.content)
+    found: Json = {}
+    for path in refused:
+        steps, is_present = _steps(path, live, unite(ours, theirs))
+        # It may be a default that nobody owns, such as rollingUpdate under the strategy Recreate.
+        itself = _not_in(_nested(steps, {}), manifest.content) if is_present else {}
+        suspects = unite(_within(foreign, steps), itself) or _within(foreign, steps[:-1])
+        found = unite(found, suspects)
+    found.pop("f:metadata", None)
+    return _subtract(found, ours) if ours else {}
 
 
-@lru_cache(maxsize=1024)
-def _decode_step(step: str) -> Any:
-    return msgspec.json.decode(step[2:])
+def _steps(path: str, value: Any, owned: Json) -> tuple[list[str], bool]:
+    """From spec.ports[0].name to FieldsV1, as far as the live object goes."""
+    steps: list[str] = []
+    for name, index in _PATH_STEP.findall(path):
+        if isinstance(value, dict):
+            step, value = f"f:{name or index}", value.get(name or index)
+        elif isinstance(value, list) and index.isdecimal() and int(index) < len(value):
+            value = value[int(index)]
+            step = next((s for s in owned if s[0] in "kv" and fields.is_item(value, s)), "")
+        else:
+            step = ""
+        if not step:
+            return steps, False
+        steps.append(step)
+        owned = owned.get(step, {})
+    return steps, value is not None
 
 
-def _fingerprint(fields: Json) -> int:
-    return hash(msgspec.json.encode(_comparable(fields, ""), order="sorted"))
+def _nested(steps: Sequence[str], below: Json) -> Json:
+    return reduce(lambda inner, step: {step: inner}, reversed(steps), below)
 
 
-def _comparable(value: Any, name: str) -> Any:
-    """Evens out what the server rewrites: it omits zero values, and respells quantities."""
-    if not value:
-        return None
-    if isinstance(value, dict):
-        if name in ("requests", "limits"):
-            return {key: _amount(str(quantity)) for key, quantity in value.items()}
-        return {key: _comparable(item, key) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_comparable(item, "") for item in value]
-    return value
+def _within(owned: Json, steps: Sequence[str]) -> Json:
+    for step in steps:
+        if step not in owned:
+            return {}
+        owned = owned[step]
+    return _nested(steps, owned) if steps else {}
 
 
-@lru_cache(maxsize=1024)
-def _amount(quantity: str) -> str:
-    from kubernetes.utils import parse_quantity
+def _not_in(owned: Json, manifest: Any) -> Json:
+    rest = {}
+    for step, below in owned.items():
+        if step == ".":
+            continue
+        if isinstance(manifest, dict):
+            values = [manifest[step[2:]]] if step[2:] in manifest else []
+        elif isinstance(manifest, list | tuple):
+            values = [item for item in manifest if fields.has_key(item, fields.item_key(step))]
+        else:
+            values = []
+        if not values:
+            rest[step] = below
+        elif deeper := _not_in(below, values[0]):
+            rest[step] = deeper
+    return rest
 
-    with suppress(ValueError, ArithmeticError):
-        return str(parse_quantity(quantity).quantize(Decimal("0.001"), ROUND_UP))
-    return quantity
 
-
-def _unite(one: Json, other: Json) -> Json:
-    return {step: _unite(one.get(step, {}), other.get(step, {})) for step in one | other}
+def _subtract(owned: Json, gone: Json) -> Json:
+    rest = {}
+    for step, below in owned.items():
+        if step not in gone:
+            rest[step] = below
+        elif deeper := _subtract(below, gone[step]):
+            rest[step] = deeper
+    return rest
 
 
 def _overlap(theirs: Json, ours: Json) -> bool:
@@ -129,12 +155,12 @@ def _overlap(theirs: Json, ours: Json) -> bool:
     )
 
 
-def _subtract(theirs: Json, ours: Json) -> Json:
+def _without_neighbours(theirs: Json, ours: Json) -> Json:
     """Also drops their plain fields beside ours: those are the server's defaults, and a probe's
     timeout that still had an owner would keep an empty, invalid probe. The values stay.
     """
     rest = {
-        step: _subtract(below, ours[step]) if step in ours else below
+        step: _without_neighbours(below, ours[step]) if step in ours else below
         for step, below in theirs.items()
     }
     return {step: below for step, below in rest.items() if below}

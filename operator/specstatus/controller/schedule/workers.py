@@ -1,169 +1,164 @@
-"""Turns events into queued keys, and queued keys into a bounded number of reconciles."""
+"""Turns changes into queued keys, and queued keys into a bounded number of passes."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from specstatus.conditions import stalled
-from specstatus.controller.kube.refusals import advise, missing_right
 from specstatus.controller.observe.health import Health
-from specstatus.controller.observe.logs import about, log
 from specstatus.controller.observe.metrics import Metrics
-from specstatus.controller.reconcile.attempt import Attempt, Services, Superseded
-from specstatus.controller.reconcile.memory import Memory
-from specstatus.controller.reconcile.writer import Writer
-from specstatus.controller.schedule.queue import Lane, Queue
-from specstatus.controller.settings import WORKERS
-from specstatus.controller.tasks import run_together
-from specstatus.controller.watch.store import Store, identify
-from specstatus.errors import ApiError
-from specstatus.resources import Json, Key, Resource
-
-# A status that cannot be written cannot say so. After this many tries, /readyz does.
-_TOLERATED_FAILED_WRITES = 3
+from specstatus.controller.reconcile.outcome import SUPERSEDED, Outcome
+from specstatus.controller.reconcile.passes import Reconciler
+from specstatus.controller.schedule.queue import Priority, Queue
+from specstatus.controller.schedule.slots import SLOW_SECONDS, admission
+from specstatus.controller.schedule.triggers import parent_priority, parents_of_child
+from specstatus.controller.watch.cache import Scope
+from specstatus.controller.watch.store import Change, Store
+from specstatus.resources import Key
 
 
 class Workers:
     def __init__(
         self,
-        reconcile: Callable[[Any, Writer[Any]], Awaitable[None]],
-        services: Services,
+        reconciler: Reconciler,
         health: Health,
         metrics: Metrics,
-        caches_are_current: Callable[[], bool],
+        unsynced: Callable[[], set[Scope]],
+        wakeup: asyncio.Event,
     ) -> None:
         self.queue = Queue()
-        self._reconcile = reconcile
-        self._services = services
-        self._parents = services.parents.cache
-        self._children = services.children.cache
+        self._reconciler = reconciler
+        self._parents = reconciler.services.parents
         self._health = health
         self._metrics = metrics
-        self._caches_are_current = caches_are_current
-        self._memories: dict[Key, Memory] = {}
-        self._wakeup = asyncio.Event()
+        self._unsynced = unsynced
+        self._wakeup = wakeup
+        self._started: dict[Key, float] = {}
+        self._leading_since: float | None = None
+        self._finished_at = 0.0
+        self._with_problems: set[Key] = set()
 
-    def on_event(self, store: Store[Any], type: str | None, body: Json) -> None:
-        """`type` is None for an item of a list. A child has its parent's key."""
-        key, _ = identify(body)
-        before = self._parents.get(key)
-        if not store.remember(body, deleted=type == "DELETED"):
-            return
-        after = self._parents.get(key)
-        if before and after and before.metadata.generation != after.metadata.generation:
-            self._notice(key, Lane.EDIT)
-        else:
-            self._notice(key, Lane.EVENT if type else Lane.LISTED)
+        self._parents.listeners.append(self._on_parent)
+        for owned in reconciler.services.owned.values():
+            self._follow(owned.store, partial(parents_of_child, parent=self._parents.kind))
+        for read in reconciler.services.referenced.values():
+            self._follow(read.store, lambda change, read=read: read.readers(change.key))  # type: ignore[misc]
 
-    def on_gone(self, store: Store[Any], key: Key) -> None:
-        self._notice(key, Lane.EVENT)
+    def _on_parent(self, change: Change) -> None:
+        if change.after:
+            self._add(change.key, parent_priority(change), self._parents, change)
+        elif change.key not in self._started:
+            self._forget(change.key)
 
-    def wake(self) -> None:
+    def _follow(self, store: Store[Any], concerned: Callable[[Change], Iterable[Key]]) -> None:
+        def on_change(change: Change) -> None:
+            for key in set(concerned(change)):
+                if self._parents.cache.get(key):
+                    priority = Priority.ROUTINE if change.listed else Priority.EVENT
+                    self._add(key, priority, store, change)
+
+        store.listeners.append(on_change)
+
+    def _add(self, key: Key, priority: Priority, store: Store[Any], change: Change) -> None:
+        self.queue.add(key, priority, time.monotonic(), ((store, change.key), change.version))
         self._wakeup.set()
-
-    def _notice(self, key: Key, lane: Lane) -> None:
-        if self._parents.get(key):
-            self.queue.add(key, lane, time.monotonic())
-        else:
-            self._forget(key)
-        self.wake()
 
     def _forget(self, key: Key) -> None:
         self.queue.forget(key)
-        self._memories.pop(key, None)
-        self._health.report(key, None)
+        self._reconciler.forget(key)
+        self._report(key, None)
+
+    def _report(self, key: Key, problem: str | None) -> None:
+        (self._with_problems.add if problem else self._with_problems.discard)(key)
+        self._health.report(key, problem)
+
+    def oldest_work(self) -> tuple[float, Key | None]:
+        """For how long it has been due or running while this process might write."""
+        work = [*self.queue.waiting(), *self._started.items()]
+        if self._leading_since is None or not work:
+            return 0, None
+        key, since = min(work, key=lambda item: item[1])
+        return time.monotonic() - max(since, self._leading_since), key
 
     async def run(self) -> None:
         """Work until cancelled. What is unfinished then stays queued."""
-        turns = asyncio.Lock()
+        self._leading_since = self._finished_at = time.monotonic()
         try:
-            await run_together(*(self._work(turns) for _ in range(WORKERS)))
-        finally:  # A standby makes no attempt that could clear them.
-            for key in self._memories:
-                self._health.report(key, None)
+            async with asyncio.TaskGroup() as passes:
+                while True:
+                    self._wakeup.clear()
+                    self.queue.release_timers(time.monotonic())
+                    while key := self._take():
+                        task = passes.create_task(self._take_turn(key))
+                        task.add_done_callback(partial(self._end_turn, key))
+                    self._watch_for_standstill()
+                    await self._sleep()
+        finally:  # A standby makes no pass that could clear them.
+            self._leading_since = None
+            self._health.report("standstill", None)
+            for key in list(self._with_problems):
+                self._report(key, None)
 
-    async def _work(self, turns: asyncio.Lock) -> None:
-        while True:
-            async with turns:  # One idle worker listens, so that an event wakes one.
-                key = await self._next_key()
-            if resource := self._parents.get(key):
-                await self._take_turn(resource)
-            else:
-                self.queue.done(key, time.monotonic())
-            if self._parents.get(key) is None:
-                self._forget(key)
+    def _take(self) -> Key | None:
+        now = time.monotonic()
+        admits = admission(self._started, now) if self.queue else None
+        # Where a watch is down we would decide from stale data, so we do not decide.
+        if not admits or None in (unsynced := self._unsynced()):
+            return None
+        taken = self.queue.take(now, lambda scope: scope not in unsynced and admits(scope))
+        if not taken:
+            return None
+        key, since = taken
+        self._metrics.queue_wait.observe(now - since)
+        self._started[key] = now
+        return key
 
-    async def _next_key(self) -> Key:
-        while True:
-            self._wakeup.clear()
-            due = None
-            # While a watch is down we would judge from the past, so we do not judge.
-            if self._caches_are_current():
-                if taken := self.queue.take(time.monotonic()):
-                    self._metrics.queue_wait.observe(taken[1])
-                    return taken[0]
-                due = self.queue.next_due()
-            try:
-                async with asyncio.timeout(due and max(due - time.monotonic(), 0.001)):
-                    await self._wakeup.wait()
-            except TimeoutError:
-                pass
+    async def _sleep(self) -> None:
+        now = time.monotonic()
+        due = self.queue.next_due(now)
+        if self.queue or self._started:  # Time alone can free a worker, or trip the watchdog.
+            due = min(now + SLOW_SECONDS / 2, due or float("inf"))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(due and max(due - now, 0.001)):
+                await self._wakeup.wait()
 
-    async def _take_turn(self, resource: Resource) -> None:
-        key, uid, started = resource.metadata.key, resource.metadata.uid, time.monotonic()
-        memory = self._memories.get(key)
-        if memory is None or memory.uid != uid:
-            memory = self._memories[key] = Memory(uid, started)
-        attempt = Attempt(self._services, resource, memory, *self._versions(key))
-        result = "superseded"
-        try:
-            result = await self._attempt(attempt)
-            self._health.report(key, attempt.problem)
-        except Superseded:
-            pass
-        finally:
-            now = time.monotonic()
-            saw_all = self._versions(key) == (attempt.parent_version, attempt.child_version)
-            self.queue.done(key, now, retry_within=attempt.retry_within, saw_all=saw_all)
-            # A live read may have put news into the cache, whose event then looks like an echo.
-            if result == "superseded" or not saw_all:
-                self.queue.add(key, Lane.EVENT, now)
-            if attempt.faulted:
-                self.queue.slow_retries(now)
-            self._metrics.count_reconcile(result, now - started)
-            self.wake()
-        # An attempt that wrote nothing has awaited nothing. Ten thousand would starve the lease.
-        await asyncio.sleep(0)
+    def _watch_for_standstill(self) -> None:
+        """Catches the causes that nobody has thought of."""
+        problem, patience = None, self._reconciler.services.timing.stuck
+        if time.monotonic() - self._finished_at > patience:
+            age, key = self.oldest_work()
+            if key and age > patience:
+                problem = (
+                    f"Work is due, and none has finished for {patience:g} s."
+                    f" The oldest is {self._parents.kind.name} {'/'.join(filter(None, key))}."
+                )
+        self._health.report("standstill", problem)
 
-    async def _attempt(self, attempt: Attempt) -> str:
-        try:
-            result = await self._reconcile_or_confess(attempt)
-        except ApiError as error:
-            attempt.faulted = True
-            attempt.retry(self._services.timing.retry)
-            attempt.memory.failed_writes += 1
-            if missing_right(error) or attempt.memory.failed_writes > _TOLERATED_FAILED_WRITES:
-                attempt.problem = f"Cannot write a status. {advise(error)}"
-            return "error"
-        attempt.memory.failed_writes = 0
-        return "error" if attempt.faulted else result
+    async def _take_turn(self, key: Key) -> Outcome:
+        parent = self._parents.cache.get(key)
+        return await self._reconciler.run(parent) if parent else SUPERSEDED
 
-    async def _reconcile_or_confess(self, attempt: Attempt) -> str:
-        try:
-            await self._reconcile(attempt.resource, Writer(attempt))
-            if attempt.state is None:
-                raise RuntimeError("reconcile returned without calling write_status")
-        except (ApiError, Superseded):
-            raise
-        except Exception as error:
-            subject = about(self._services.parents.kind, attempt.resource.metadata)
-            log.exception("reconcile failed", extra=subject)
-            attempt.retry(self._services.timing.recheck)
-            message = f"The operator failed with {type(error).__name__}. Its log has the traceback."
-            await Writer(attempt).write_status(stalled("InternalError", message))
-            return "error"
-        return attempt.state.type.lower()
-
-    def _versions(self, key: Key) -> tuple[int, int]:
-        return self._parents.version(key), self._children.version(key)
+    def _end_turn(self, key: Key, task: asyncio.Task[Outcome]) -> None:
+        """A callback, because a task that is cancelled before it starts runs none of its code."""
+        outcome = SUPERSEDED if task.cancelled() or task.exception() else task.result()
+        now = time.monotonic()
+        self._metrics.count_reconcile(outcome.result, now - self._started.pop(key))
+        self.queue.done(
+            key,
+            now,
+            back_off_to=outcome.back_off_to,
+            again_after=outcome.again_after,
+            seen=dict(outcome.seen),
+        )
+        if outcome is SUPERSEDED:
+            self.queue.add(key, Priority.EVENT, now)
+        else:
+            self._finished_at = now
+            self._report(key, outcome.problem if self._leading_since else None)
+        if outcome.faulted:
+            self.queue.slow_retries(now)
+        if self._parents.cache.get(key) is None:
+            self._forget(key)
+        self._wakeup.set()

@@ -1,68 +1,69 @@
-"""The cache of one kind, with the way from a body to its projection."""
+"""The cache of one kind, behind the one door that changes it and tells the listeners."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from typing import Generic
-
-import msgspec
+from typing import Any, Generic, NamedTuple
 
 from specstatus.controller.kube.api import Api
-from specstatus.controller.observe.health import Health
 from specstatus.controller.watch.cache import Cache, Scope, T
 from specstatus.resources import Json, Key, Kind
 
 
 def identify(body: Json) -> tuple[Key, int]:
     metadata = body["metadata"]
-    return (metadata["namespace"], metadata["name"]), int(metadata["resourceVersion"])
+    return (metadata.get("namespace", ""), metadata["name"]), int(metadata["resourceVersion"])
 
 
-@dataclass
+class Change(NamedTuple):
+    key: Key
+    version: int
+    before: Any
+    after: Any
+    listed: bool
+
+
+@dataclass(eq=False)
 class Store(Generic[T]):
     kind: Kind
     selector: str
     project: Callable[[Json], T]
-    health: Health
+    metadata_only: bool = False
     cache: Cache[T] = field(default_factory=Cache)
-    _unreadable: set[Key] = field(default_factory=set)
+    listeners: list[Callable[[Change], None]] = field(default_factory=list)
 
-    def remember(self, body: Json, *, deleted: bool = False) -> bool:
+    def remember(
+        self, body: Json, *, deleted: bool = False, listed: bool = False, projected: T | None = None
+    ) -> Key:
         """Take only bodies that match the selector: no watch would ever remove another."""
         key, version = identify(body)
-        if not self.cache.is_news(key, version):
-            return False
-        value = problem = None
-        try:
-            value = None if deleted else self.project(body)
-        except msgspec.ValidationError as error:
-            problem = (
-                f"Cannot read {self.kind.name} {'/'.join(key)}: {error}."
-                " Check that the installed CRD is this operator's, with its defaults."
-            )
-            self._unreadable.add(key)
-        if key in self._unreadable:
-            self.health.report((self.kind, key), problem)
-            if not problem:
-                self._unreadable.remove(key)
-        return self.cache.put(key, version, value, time.monotonic())
+        if self.cache.is_newer(key, version):
+            self._put(key, version, None if deleted else projected or self.project(body), listed)
+        elif listed and version == self.cache.version(key):
+            # A change to a CRD's defaults changes how an object reads, at the same version.
+            known = self.cache.get(key)
+            if known and (value := self.project(body)) != known:
+                self._put(key, version, value, listed)
+        return key
 
-    def begin_list(self, scope: Scope) -> None:
-        """A list shows each unreadable object again, if it is still there and still unreadable."""
-        for key in [key for key in self._unreadable if scope in (None, key[0])]:
-            self._unreadable.remove(key)
-            self.health.report((self.kind, key), None)
-        self.cache.begin_list(scope)
+    def end_list(self, scope: Scope, version: int, listed: Container[Key]) -> None:
+        for key in self.cache.end_list(scope, version, listed):
+            self._put(key, version, None, listed=False)
+
+    def _put(self, key: Key, version: int, value: T | None, listed: bool) -> None:
+        change = Change(key, version, self.cache.get(key), value, listed)
+        self.cache.put(key, version, value, time.monotonic())
+        for listener in self.listeners:
+            listener(change)
 
     async def refresh(self, api: Api, key: Key) -> T | None:
-        """Read one object live. As a list of one, so that the server applies the selector."""
-        found = await api.call(
-            "GET",
-            self.kind.path(key[0]),
-            {"fieldSelector": f"metadata.name={key[1]}", "labelSelector": self.selector},
-        )
+        """Read one object live. As a list of one, which also dates its absence."""
+        name = key[1].replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+        query = {"fieldSelector": f"metadata.name={name}", "labelSelector": self.selector}
+        found = await api.call("GET", self.kind.path(key[0]), query)
         if found["items"]:
-            self.remember(found["items"][0])
-        else:
-            self.cache.put(key, int(found["metadata"]["resourceVersion"]), None, time.monotonic())
+            type = {"apiVersion": self.kind.api_version, "kind": self.kind.name}
+            self.remember(type | found["items"][0], listed=True)
+        elif self.cache.is_newer(key, version := int(found["metadata"]["resourceVersion"])):
+            self._put(key, version, None, listed=False)
         return self.cache.get(key)

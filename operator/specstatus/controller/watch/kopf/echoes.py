@@ -6,7 +6,7 @@ In place of an echo it gets a bookmark, which only moves the point from which it
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import aiohttp
@@ -20,26 +20,28 @@ _BATCH_SECONDS = 0.01
 _BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}'
 
 
-class Names(Model, frozen=True):
+class _Names(Model, frozen=True):
     resource_version: str = "0"
     namespace: str = ""
     name: str = ""
-    more: str = msgspec.field(default="", name="continue")
 
 
-class Named(Model, frozen=True):
-    metadata: Names = Names()
+class _Named(Model, frozen=True):
+    metadata: _Names = _Names()
 
 
 class _Event(Model, frozen=True):
     type: str
-    object: Named
+    object: _Named
 
 
 class WithoutEchoes:
     """Stands in for the body of a watch response."""
 
-    def __init__(self, body: aiohttp.StreamReader, cache: Cache[Any]) -> None:
+    def __init__(
+        self, body: aiohttp.StreamReader, cache: Cache[Any], on_frozen: Callable[[], None]
+    ) -> None:
+        self._on_frozen = on_frozen
         self._body = body
         self._cache = cache
 
@@ -48,15 +50,19 @@ class WithoutEchoes:
 
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
         unfinished = b""
-        async for chunk in self._body.iter_chunked(size):
-            *lines, unfinished = (unfinished + chunk).split(b"\n")
-            yield b"".join(self._muted(line) + b"\n" for line in lines if line)
-            await asyncio.sleep(_BATCH_SECONDS)
+        try:
+            async for chunk in self._body.iter_chunked(size):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                yield b"".join(self._muted(line) + b"\n" for line in lines if line)
+                await asyncio.sleep(_BATCH_SECONDS)
+        except TimeoutError:
+            self._on_frozen()
+            raise
 
     def _muted(self, line: bytes) -> bytes:
         event = msgspec.json.decode(line, type=_Event)
         names = event.object.metadata
         key, version = (names.namespace, names.name), int(names.resource_version)
         # kopf needs every deletion, to forget the object.
-        is_echo = event.type in ("ADDED", "MODIFIED") and not self._cache.is_news(key, version)
+        is_echo = event.type in ("ADDED", "MODIFIED") and not self._cache.is_newer(key, version)
         return _BOOKMARK % version if is_echo else line

@@ -1,7 +1,8 @@
 """kopf, set up as a pure source of events: it writes nothing, and it never gives up by itself."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import aiohttp
@@ -9,12 +10,6 @@ import kopf
 
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.store import Store
-from specstatus.resources import Json
-
-# An unpaged first list would be the peak of our memory.
-PAGE_SIZE = 500
-
-OnEvent = Callable[[Store[Any], str | None, Json], None]
 
 
 class _RetryForEver:
@@ -37,12 +32,11 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
 def make_settings(stores: Sequence[Store[Any]], timing: Timing) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
-    settings.scanning.disabled = True  # It needs rights on CRDs and namespaces.
+    settings.scanning.disabled = True  # It needs permissions on CRDs and namespaces.
     settings.posting.enabled = False
     settings.networking.error_backoffs = _RetryForEver()
     settings.networking.request_timeout = None  # Api has the timeouts.
     settings.watching.server_timeout = timing.watch
-    settings.watching.chunk_size = PAGE_SIZE
     settings.queueing.idle_timeout = 0.05  # It keeps a task and a body per object this long.
     settings.queueing.exit_timeout = 0.1
     settings.process.ultimate_exiting_timeout = None  # It would kill us when we restart it.
@@ -60,7 +54,7 @@ def make_settings(stores: Sequence[Store[Any]], timing: Timing) -> kopf.Operator
 
 
 def make_registry(
-    stores: Sequence[Store[Any]], on_event: OnEvent, session: aiohttp.ClientSession
+    stores: Sequence[Store[Any]], session: aiohttp.ClientSession
 ) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
@@ -72,13 +66,24 @@ def make_registry(
     def register(store: Store[Any]) -> None:
         # It returns None, because kopf would write any other value into the status.
         async def handle(event: Any, **_: Any) -> None:
-            on_event(store, event["type"], event["object"])
+            store.remember(event["object"], deleted=event["type"] == "DELETED")
 
         kind = store.kind
-        kopf.on.event(kind.group, kind.version, kind.plural, id=kind.plural, registry=registry)(
+        kopf.on.event(kind.group, kind.version, kind.plural, id=kind.qualified, registry=registry)(
             handle
         )
 
     for store in stores:
         register(store)
     return registry
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """kopf logs each retry of a request. We see the same failure, and say it once, with advice."""
+    return not record.getMessage().startswith("Request attempt")
+
+
+def pass_on_kopfs_errors() -> None:
+    logging.getLogger("kopf").setLevel(logging.WARNING)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_is_news)

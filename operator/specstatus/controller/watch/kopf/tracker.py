@@ -10,17 +10,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-_current: ContextVar["Family | None"] = ContextVar("family", default=None)
+_current: ContextVar["TaskTracker | None"] = ContextVar("tracker", default=None)
 _PATIENCE = 0.3
 
 
-class Family:
+class TaskTracker:
     def __init__(self) -> None:
         self._members: dict[asyncio.Task[Any], None] = {}  # Oldest first.
 
     @contextmanager
-    def adopting(self) -> Iterator[None]:
-        """Tasks made in here belong to the family, and so do all that they make."""
+    def tracking(self) -> Iterator[None]:
+        """Tasks made in here are tracked, and so do all that they make."""
         asyncio.get_running_loop().set_task_factory(self._make_task)
         token = _current.set(self)
         try:
@@ -48,9 +48,9 @@ class Family:
     @staticmethod
     def _make_task(loop: asyncio.AbstractEventLoop, coro: Any, **options: Any) -> asyncio.Task[Any]:
         task = asyncio.Task(coro, loop=loop, **options)
-        if family := _current.get():
-            family._members[task] = None
-            task.add_done_callback(family._leave)
+        if tracker := _current.get():
+            tracker._members[task] = None
+            task.add_done_callback(tracker._leave)
         return task
 
     def _leave(self, task: asyncio.Task[Any]) -> None:

@@ -1,0 +1,69 @@
+"""Lists in pages of a bounded size in bytes. The server can only count objects."""
+
+import asyncio
+from collections.abc import Callable
+
+import aiohttp
+import msgspec
+
+from specstatus.controller.kube.api import Api, Request
+from specstatus.errors import ApiError
+from specstatus.resources import Json, Model
+
+_FIRST_LIMIT = 200
+_HIGHEST_LIMIT = 5000
+_AIMED_BYTES = 4_000_000
+_MOST_BYTES = 8_000_000
+
+
+class _ListMetadata(Model, frozen=True):
+    resource_version: str
+    more: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Model, frozen=True):
+    api_version: str
+    kind: str
+    metadata: _ListMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+async def list_all(
+    api: Api,
+    request: Request,
+    take: Callable[[Json], None],
+    timeout: float,  # noqa: ASYNC109
+) -> tuple[str, aiohttp.ClientResponse]:
+    """Hand each item to `take`. Returns the list's resourceVersion, and the last response."""
+    limit, more = _FIRST_LIMIT, ""
+    while True:
+        query = {**(request.query or {}), "limit": str(limit), "continue": more}
+        response = await api.send(request._replace(query=query, streaming=True))
+        try:
+            async with response, asyncio.timeout(timeout):
+                data = await _read(response, give_up=limit > 1)
+        except (TimeoutError, aiohttp.ClientError) as error:
+            raise api.no_answer(error) from error
+        if data is None:
+            limit = max(1, limit // 8)
+            continue
+        try:
+            page = msgspec.json.decode(data, type=_Page)
+        except msgspec.DecodeError as error:
+            raise ApiError(0, f"The answer to {request.path} is no list") from error
+        type = {"apiVersion": page.api_version, "kind": page.kind.removesuffix("List")}
+        for item in page.items or ():
+            take(type | msgspec.json.decode(item))  # One at a time, so that little is alive.
+        if not (more := page.metadata.more):
+            return page.metadata.resource_version, response
+        limit = max(1, min(limit * _AIMED_BYTES // len(data), _HIGHEST_LIMIT))
+        del page, data
+
+
+async def _read(response: aiohttp.ClientResponse, *, give_up: bool) -> bytearray | None:
+    data = bytearray()
+    async for chunk in response.content.iter_any():
+        data += chunk
+        if give_up and len(data) > _MOST_BYTES:
+            return None
+    return data

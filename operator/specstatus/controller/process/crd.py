@@ -1,0 +1,89 @@
+"""A CRD from a controller's model."""
+
+import msgspec
+
+from specstatus.conditions import MAX_MESSAGE_BYTES, MAX_REASON_LENGTH, REASON
+from specstatus.controller.process.schema import object_schema
+from specstatus.controller.reconcile.definition import Definition
+from specstatus.resources import Json, Resource
+
+_TYPE = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$"  # noqa: E501
+_READY = '.status.conditions[?(@.type=="Ready")]'
+
+_DERIVED: Json = {
+    "observedGeneration": {
+        "description": "The generation that this status is about; -1 before the first pass.",
+        "type": "integer",
+        "format": "int64",
+        "default": -1,
+    },
+    "conditions": {
+        "description": "Ready, and while Ready is False either Reconciling or Stalled.",
+        "type": "array",
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["type"],
+        "items": {
+            "type": "object",
+            "required": ["type", "status", "reason", "message", "lastTransitionTime"],
+            "properties": {
+                "type": {"type": "string", "maxLength": 316, "pattern": _TYPE},
+                "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
+                "reason": {
+                    "type": "string",
+                    "minLength": 1,
+                    "maxLength": MAX_REASON_LENGTH,
+                    "pattern": f"^{REASON.pattern}$",
+                },
+                "message": {"type": "string", "maxLength": MAX_MESSAGE_BYTES},
+                "observedGeneration": {"type": "integer", "format": "int64", "minimum": 0},
+                "lastTransitionTime": {"type": "string", "format": "date-time"},
+            },
+        },
+    },
+}
+_COLUMNS = [
+    {"name": "Ready", "type": "string", "jsonPath": f"{_READY}.status"},
+    {"name": "Reason", "type": "string", "jsonPath": f"{_READY}.reason"},
+    {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
+]
+
+
+def make_crd(definition: Definition) -> Json:
+    kind = definition.kind
+    version = {
+        "name": kind.version,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": _COLUMNS,
+        "schema": {"openAPIV3Schema": _root(definition.model, has_children=bool(definition.owns))},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": kind.qualified},
+        "spec": {
+            "group": kind.group,
+            "scope": "Namespaced" if kind.namespaced else "Cluster",
+            "names": {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()},
+            "versions": [version],
+        },
+    }
+
+
+def _root(model: type[Resource], *, has_children: bool) -> Json:
+    root = object_schema(model, "", without=("apiVersion", "kind", "metadata", "status"))
+    [status_model] = (f.type for f in msgspec.structs.fields(model) if f.name == "status")
+    status = object_schema(status_model, "status", without=tuple(_DERIVED))
+    # Until the first pass there is no value, and a default would be a claim that nobody made.
+    status.pop("required", None)
+    for field in status["properties"].values():
+        field.pop("default", None)
+    status["properties"] |= _DERIVED
+    # With no status at all, kstatus would call a new object finished.
+    root["properties"]["status"] = status | {"default": {"observedGeneration": -1}}
+    if has_children:  # Its name is the value of a label on each.
+        name = {"type": "string", "maxLength": 63}
+        root["properties"]["metadata"] = {"type": "object", "properties": {"name": name}}
+    return root

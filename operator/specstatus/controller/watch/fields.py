@@ -1,0 +1,162 @@
+"""Reads managedFields: the server's own record of who set each field of an object.
+
+A field that somebody changes or removes stops being ours. So whether an applied manifest still
+holds follows from what we own, with no need to know what the server defaults or respells.
+
+In FieldsV1, f:NAME is a field, k:{KEY} an item of a map list, v:VALUE an item of a set, "." the
+container itself, and a step with nothing below it is a whole value.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from decimal import ROUND_UP, Decimal
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from specstatus.resources import Json
+
+Path = tuple[str, ...]
+Digest = Callable[[Any, str], int]
+
+# In an outline, a whole value that somebody else owns and we do not.
+_TAKEN = None
+_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
+
+
+def is_ours(entry: Json, manager: str) -> bool:
+    return entry.get("manager") == manager and entry.get("operation") == "Apply"
+
+
+def applied_by(body: Json, manager: str) -> Json:
+    entries = body["metadata"].get("managedFields", ())
+    return next((entry.get("fieldsV1", {}) for entry in entries if is_ours(entry, manager)), {})
+
+
+def set_by_others(body: Json, manager: str) -> list[Json]:
+    return [
+        entry.get("fieldsV1", {})
+        for entry in body["metadata"].get("managedFields", ())
+        if entry.get("subresource") != "status" and not is_ours(entry, manager)
+    ]
+
+
+def unite(one: Json, other: Json) -> Json:
+    return one | {step: unite(one.get(step, {}), below) for step, below in other.items()}
+
+
+def is_item(item: Any, step: str) -> bool:
+    key = item_key(step)
+    return bool(key.items() <= item.items() if step[0] == "k" else key == item)
+
+
+@lru_cache(maxsize=1024)
+def item_key(step: str) -> Any:
+    return msgspec.json.decode(step[2:])
+
+
+def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = "") -> Any:
+    """The shape of what we own of a live value, which is all that the cache keeps of it.
+
+    A map stays a map, a list becomes [key, outline] for each of our items in their live order,
+    and a whole value becomes its digest.
+    """
+    if isinstance(value, list):
+        steps = [step for step in ours if step != "."]
+        return [
+            [item_key(step), _below(item, ours[step], theirs.get(step, {}), digest, name, "")]
+            for item in value
+            for step in steps
+            if is_item(item, step)
+        ]
+    value = value or {}
+    shape: Json = {key: [] for key, item in value.items() if item == []}
+    for step in ours | theirs if theirs else ours:
+        key = step[2:]
+        if step in ours and step != ".":
+            below = ours[step], theirs.get(step, {})
+            shape[key] = _below(value.get(key), *below, digest, name, key)
+        elif step != ".":
+            in_parts = theirs[step] and isinstance(value.get(key), dict | list)
+            shape[key] = outline(value[key], {}, theirs[step], digest, key) if in_parts else _TAKEN
+    return shape
+
+
+def missing(
+    manifest: Any, shape: Any, keeps_empty: bool, path: Path = ()
+) -> Iterator[tuple[Path, bool]]:
+    """Each part of the manifest that is no longer ours, and whether somebody else has it now."""
+    if shape is _TAKEN:
+        yield path, True
+    elif isinstance(manifest, dict) and isinstance(shape, dict):
+        for key, value in manifest.items():
+            if key in shape:
+                yield from missing(value, shape[key], keeps_empty, (*path, key))
+            elif keeps_empty or not _is_hollow(value):
+                yield (*path, key), False
+    elif isinstance(manifest, list | tuple) and isinstance(shape, list):
+        if len(manifest) != len(shape):
+            yield path, False
+        for item, (key, below) in zip(manifest, shape, strict=False):
+            if has_key(item, key):
+                yield from missing(item, below, keeps_empty, path)
+            else:  # The order has changed, and nobody owns that.
+                yield path, False
+
+
+def has_values(manifest: Any, shape: Any, within: str = "", name: str = "") -> bool:
+    """Whether we own exactly the manifest's fields, with its values."""
+    if isinstance(shape, int):
+        return shape == value_digest(manifest, within)
+    if isinstance(shape, dict) and isinstance(manifest, dict | None):
+        return all(
+            has_values(manifest[key], below, name, key)
+            if manifest and key in manifest
+            else _owns_nothing(below)
+            for key, below in shape.items()
+        )
+    if isinstance(shape, list) and isinstance(manifest, list | tuple):
+        pairs = zip(manifest, shape, strict=False)
+        return all(has_values(item, below, name) for item, (_, below) in pairs)
+    return False
+
+
+def value_digest(value: Any, within: str) -> int:
+    """Evens out only what is certain: the server omits empty text, and respells quantities."""
+    if within in ("requests", "limits") and (match := _QUANTITY.fullmatch(str(value))):
+        unit = (match[2] or " ").replace("K", "k")
+        scale = Decimal(1024 if unit[1:] else 1000) ** ("num kMGTPE".index(unit[0]) - 3)
+        value = str((Decimal(match[1]) * scale * 1000).to_integral_value(ROUND_UP).normalize())
+    return hash(msgspec.json.encode(None if value == "" else value, order="sorted"))
+
+
+def no_digest(value: Any, within: str) -> int:
+    return 0
+
+
+def _below(value: Any, ours: Json, theirs: Json, digest: Digest, within: str, name: str) -> Any:
+    # A map that has lost all our keys looks like a whole value, but is empty or has others' keys.
+    if ours or value == {} or (theirs and isinstance(value, dict)):
+        return outline(value, ours, theirs, digest, name)
+    return digest(value, within)
+
+
+def has_key(item: Any, key: Any) -> bool:
+    """The manifest may leave a part of the key to its default, such as a port's protocol."""
+    if isinstance(key, dict) and isinstance(item, dict):
+        return all(item.get(name) in (None, value) for name, value in key.items())
+    return bool(key == item)
+
+
+def _is_hollow(value: Any) -> bool:
+    """Nobody owns an empty map list, and a built-in kind does not even store it."""
+    if isinstance(value, dict):
+        return bool(value) and all(map(_is_hollow, value.values()))
+    return value in ([], ())
+
+
+def _owns_nothing(shape: Any) -> bool:
+    if isinstance(shape, dict):
+        return bool(shape) and all(map(_owns_nothing, shape.values()))
+    return shape in (_TAKEN, [])
