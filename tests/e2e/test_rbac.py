@@ -1,4 +1,4 @@
-"""Who may do what. That the operator needs each of its rights is in faults/test_rights.py."""
+"""Who may do what. That the operator needs each permission is in faults/test_permissions.py."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,31 +1,47 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from specstatus import Kind
 from specstatus.controller.watch.cache import TOMBSTONE_SECONDS, Cache
+from specstatus.controller.watch.store import Store
 
 A, B, ELSEWHERE = ("n", "a"), ("n", "b"), ("other", "a")
 
 # What happened on the server, in order: each a write or a deletion, with its resourceVersion.
 histories = st.lists(st.tuples(st.sampled_from([A, B, ELSEWHERE]), st.booleans()), max_size=12).map(
-    lambda steps: [(key, at, at if alive else None) for at, (key, alive) in enumerate(steps, 1)]
+    lambda steps: [(key, at, alive) for at, (key, alive) in enumerate(steps, 1)]
 )
 
 
-def contents(cache):
-    return {key: cache.get(key) for key in (A, B, ELSEWHERE) if cache.get(key)}
+def new_store():
+    changes = []
+    store = Store(Kind("v1", "Thing", "things"), "", lambda body: body["value"])
+    store.listeners.append(changes.append)
+    return store, changes
 
 
-def alive(history):
-    return {key: value for key, value in {k: v for k, _, v in history}.items() if value}
+def tell(store, key, version, alive=True, listed=False, value=None):
+    metadata = {"namespace": key[0], "name": key[1], "resourceVersion": str(version)}
+    body = {"metadata": metadata, "value": value or version}
+    store.remember(body, deleted=not alive, listed=listed)
+
+
+def contents(store):
+    return {key: store.cache.get(key) for key in (A, B, ELSEWHERE) if store.cache.get(key)}
+
+
+def living(history):
+    return {key: at for key, (at, alive) in {k: rest for k, *rest in history}.items() if alive}
 
 
 @given(histories, st.data())
 def test_any_order_and_any_repeats_end_in_the_servers_state(history, data):
-    cache = Cache()
-    for key, version, value in data.draw(st.permutations(history * 2)):
-        before = cache.version(key)
-        assert cache.put(key, version, value, now=0) == (version > before)
-    assert contents(cache) == alive(history)
+    store, changes = new_store()
+    for key, version, alive in data.draw(st.permutations(history * 2)):
+        before, told = store.cache.version(key), len(changes)
+        tell(store, key, version, alive)
+        assert len(changes) - told == (version > before)
+    assert contents(store) == living(history)
 
 
 @given(histories, st.sampled_from([None, "n"]), st.data())
@@ -33,35 +49,34 @@ def test_a_list_repairs_any_gap_whatever_arrives_late(history, scope, data):
     history = [event for event in history if scope in (None, event[0][0])]
     listed_at = data.draw(st.integers(0, 12))
     past = [event for event in history if event[1] <= listed_at]
-    future = history[len(past) :]
     some_of = st.lists(st.sampled_from(history)) if history else st.just([])
-    cache, listed = Cache(), alive(past)
+    store, _ = new_store()
 
     for event in data.draw(some_of):
-        cache.put(*event, now=0)
-    cache.begin_list(scope)
-    assert not cache.complete
-    cache.expect(scope, listed)
-    cache.end_list(scope, listed_at)
-    items = [(key, version, version) for key, version in listed.items()]
-    for event in data.draw(st.permutations(items + future + data.draw(some_of))):
-        cache.put(*event, now=0)
+        tell(store, *event)
+    for key, version in living(past).items():
+        tell(store, key, version, listed=True)
+    store.end_list(scope, listed_at, living(past))
+    for event in data.draw(st.permutations(history[len(past) :] + data.draw(some_of))):
+        tell(store, *event)
 
-    assert cache.complete
-    assert contents(cache) == alive(history)
+    assert contents(store) == living(history)
 
 
-def test_a_list_is_incomplete_until_its_items_arrive_and_sweeps_only_its_namespace():
-    cache = Cache()
-    cache.put(B, 1, "gone", now=0)
-    cache.put(ELSEWHERE, 2, "kept", now=0)
-    cache.begin_list("n")
-    cache.expect("n", {A: 3})
-    assert cache.end_list("n", 4) == [B]
-    assert not cache.complete
-    cache.put(A, 3, "listed", now=0)
-    assert cache.complete
-    assert sorted(cache.values()) == ["kept", "listed"]
+def test_a_list_sweeps_only_its_namespace_and_says_what_has_gone():
+    store, changes = new_store()
+    tell(store, B, 1)
+    tell(store, ELSEWHERE, 2)
+    store.end_list("n", 4, [])
+    assert contents(store) == {ELSEWHERE: 2}
+    assert (changes[-1].key, changes[-1].before, changes[-1].after) == (B, 1, None)
+
+
+def test_a_list_is_news_at_the_same_version_only_if_the_object_reads_differently():
+    store, changes = new_store()
+    for value in ("plain", "plain", "defaulted"):
+        tell(store, A, 1, listed=True, value=value)
+    assert [change.after for change in changes] == ["plain", "defaulted"]
 
 
 def test_tombstones_expire_but_not_what_was_reborn():

@@ -127,7 +127,7 @@ def test_a_dead_kopf_task_is_restarted(space, start_operator, timed, task):
     operator.wait_until_ready()
 
 
-@pytest.mark.parametrize("task", ["Workers._work", "Events.run", "Watches.run"])
+@pytest.mark.parametrize("task", ["Workers.run", "Events.run", "Watches.run"])
 def test_a_dead_task_of_ours_ends_the_process(space, start_operator, task):
     operator = start_operator(env={"BUGGY": "1"})
     space.create(env=env(CANCEL=task))

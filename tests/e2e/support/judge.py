@@ -12,6 +12,7 @@ from tests.e2e.support.space import EXAMPLES, conditions, container
 
 OPERATOR = "foo-operator"
 COUNTS = ("replicas", "readyReplicas", "updatedReplicas", "availableReplicas")
+UNOBSERVED = ("InternalError", "Unreadable", "StatusRejected")
 STATES = {
     (("Ready", "True"),): "Current",
     (("Ready", "False"), ("Reconciling", "True")): "InProgress",
@@ -84,8 +85,8 @@ def _state(foo):
 
 
 def _crashed(foo):
-    """A reconcile that raised has observed nothing, so only the conditions are written."""
-    return conditions(foo).get("Stalled", {}).get("reason") == "InternalError"
+    """A pass that could not run has observed nothing, so only the conditions are written."""
+    return conditions(foo).get("Stalled", {}).get("reason") in UNOBSERVED
 
 
 def _shape(foo, before):

@@ -118,7 +118,7 @@ class Proxy:
         return web.Response(status=502)
 
     async def _forward(self, request, body, transport):
-        names = ("Authorization", "Content-Type", "User-Agent")
+        names = ("Authorization", "Content-Type", "User-Agent", "Accept")
         headers = {name: request.headers[name] for name in names if name in request.headers}
         url = self.upstream + request.path
         async with self._session.request(

@@ -63,8 +63,9 @@ def test_a_lost_default_is_named_too(cluster, space, start_operator):
         path = FOO.path(space.name)
         wait_for(lambda: "spec" not in space.api.create(path, bare, dryRun="All"), "the loss")
         space.api.create(path, bare)
-        operator = start_operator(ready=False)
-        operator.wait_until_unready(f"Cannot read Foo {space.name}/bare")
+        operator = start_operator()
+        assert "missing required field `spec`" in str(space.stalled("Unreadable", "bare"))
+        assert f"Cannot read Foo {space.name}/bare" in operator.log()
         space.create_ready()
     finally:
         cluster.kubectl("apply", "-f", CRD_FILE)
