@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,7 @@ from specstatus.sandbox.processes import free_ports
 from tests.access.plugin import VERSION, Plugin, revocable_token
 from tests.access.servers import tunnel_to
 from tests.e2e.support.operators import OperatorProcess
+from tests.e2e.support.proxy import Proxy, writes
 from tests.e2e.support.space import DEPLOY, Space, manifest
 
 pytestmark = pytest.mark.slow
@@ -168,6 +170,25 @@ def test_sigterm_ends_it_and_a_plugin_that_hangs(start, plugin, token):
             return True
 
     wait_for(has_ended, "the plugin to end", timeout=10)
+
+
+def test_a_warning_is_logged_once(sandbox, space, start):
+    warn = {"pod-security.kubernetes.io/warn": "restricted"}
+    sandbox.api.merge(space.path, {"metadata": {"labels": warn}})
+    operator = start()
+    for name in "ab":
+        space.create_ready(name)
+    assert operator.log().count("would violate PodSecurity") == 1
+
+
+def test_retry_after_on_a_503_is_honoured_with_a_cap(sandbox, space, start):
+    with closing(Proxy(sandbox)) as proxy:
+        operator = start(cluster={"server": proxy.server})
+        proxy.refuse(503, writes(), retry_after=3600)
+        space.create()
+        wait_for(lambda: len(proxy.refused) > 2, "a third attempt")
+        operator.kill()
+    assert proxy.refused[2] - proxy.refused[0] >= 4  # Its own pauses are at most 1 s here.
 
 
 def test_the_probe_renews_a_token_and_removes_its_copy(sandbox, space, start, plugin, tmp_path):
