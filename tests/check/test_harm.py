@@ -5,8 +5,9 @@ import json
 import pytest
 
 from specstatus.check.lint.linter import lint
+from specstatus.check.report import Report
 from specstatus.errors import ApiError
-from tests.check.widgets import CRDS, install, scale, schema, version, widget, widget_crd
+from tests.check.widgets import CRDS, condition, install, scale, schema, version, widget, widget_crd
 
 # The server holds the first create of each new kind for two seconds.
 pytestmark = pytest.mark.slow
@@ -21,9 +22,13 @@ def crd(group):
 def errors(crd, tmp_path):
     def of_the_crd():
         (tmp_path / "crd.json").write_text(json.dumps(crd))
-        return {found.rule for found in lint([str(tmp_path)]).findings if found.severity == "error"}
+        return {found.rule for found in findings(tmp_path) if found.severity == "error"}
 
     return of_the_crd
+
+
+def findings(path):
+    return Report.of(lint([str(path)])[1]).findings
 
 
 def create_one(sandbox, crd, **fields):
@@ -128,6 +133,54 @@ def test_of_two_equal_keys_kubectl_too_takes_the_last(sandbox, crd, tmp_path):
     text = json.dumps(crd).replace('"status": {}', '"status": {}, "status": null')
     file = tmp_path / "crd.yaml"
     file.write_text(f"---\n{text}")
-    assert [found.rule for found in lint([str(file)]).findings] == ["status-subresource-null"]
+    assert [found.rule for found in findings(file)] == ["status-subresource-null"]
     stored = json.loads(sandbox.kubectl("create", "-f", file, "-ojson").stdout)
     assert "status" not in version(stored)["subresources"]
+
+
+FILTERS = [
+    '@.type=="Ready"',
+    "@.type == 'Ready'",
+    '@.type!="a)b"',
+    "@.observedGeneration>0",
+    "@.reason",
+    "@.type==@.type",
+    "@['type']==\"Ready\"",
+    r"@.type==\"Ready\"",
+    "@.type==Ready",
+    '@.type="Ready"',
+    '@.type=~"Ready"',
+    '@.type=="Ready" && @.status=="True"',
+    '@.kind=="Ready"',
+    "@.status==True",
+    "@.status==true",
+    '@.observedGeneration=="1"',
+    'type=="Ready"',
+    '@.type=="Ready',
+]
+PATHS = [
+    *(f".status.conditions[?({text})].status" for text in FILTERS),
+    '.status.conditions[?@.type=="Ready"].status',
+    '.status["note"]',
+    ".status['note']",
+    ".status.conditions[0.status",
+    r".metadata.labels['a\.b/c']",
+]
+
+
+def test_lint_doubts_exactly_the_columns_that_the_server_leaves_empty(sandbox, crd, tmp_path):
+    # One column to a version, since the server drops all those after one that it cannot parse.
+    first = version(crd)
+    for number, path in enumerate(PATHS, 2):
+        columns = [{"name": "X", "type": "string", "jsonPath": path}]
+        own = {"name": f"v{number}", "storage": False, "additionalPrinterColumns": columns}
+        crd["spec"]["versions"].append(first | own)
+    (tmp_path / "crd.json").write_text(json.dumps(crd))
+    doubted = {f.subject for f in findings(tmp_path) if f.rule == "printer-column-unresolved"}
+    path = create_one(sandbox, crd, metadata={"name": "w", "labels": {"a.b/c": "True"}})
+    status = {"note": "True", "conditions": [condition(observedGeneration=1)]}
+    sandbox.api.merge(f"{path}/status", {"status": status})
+    group = crd["spec"]["group"]
+    for number, path in enumerate(PATHS, 2):
+        row = sandbox.kubectl("get", f"widgets.v{number}.{group}", "--no-headers").stdout
+        assert ("True" not in row) == (f"widgets.{group}/v{number}" in doubted), path

@@ -40,8 +40,8 @@ class Story:
     def edit(self):
         self.write("user", {"spec": {"colour": f"shade {next(_numbers)}"}})
 
-    def broken(self):
-        findings = judge_history(self.history, lambda manager: manager == "operator")
+    def broken(self, **options):
+        findings = judge_history(self.history, lambda manager: manager == "operator", **options)
         return [(finding.rule, finding.event) for finding in findings]
 
 
@@ -102,6 +102,15 @@ def test_going_back_is_seen_across_a_forgery(story):
     story.status("forger", observedGeneration=0)
     story.status("operator", observedGeneration=1)
     assert story.broken() == [("observed-generation-went-back", 5)]
+
+
+def test_an_old_ready_beside_reconciling_is_a_fault_only_to_the_strict(story):
+    story.edit()
+    story.status("operator", condition(), condition("Reconciling", observedGeneration=2))
+    assert story.broken() == [("conditions-contradict", 3)]
+    assert story.broken(strict=False) == []
+    story.status("operator", observedGeneration=2)
+    assert story.broken(strict=False) == [("conditions-contradict", 4)]
 
 
 def test_an_erased_condition(story):

@@ -2,10 +2,8 @@
 
 import json
 import os
-import secrets
+import pty
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,44 +12,79 @@ from specstatus import Kind
 from specstatus.check.rules.catalog import PROBE_RULES
 from specstatus.sandbox import wait_for
 from tests.check import flawed_operator
+from tests.check.probing import (
+    IMPATIENT,
+    PROGRAMS,
+    flawed,
+    found,
+    message,
+    names_in,
+    refusal_of,
+    report_of,
+    rules,
+)
 from tests.check.widgets import install, schema, version, widget, widget_crd
 
-PROGRAMS = Path(sys.executable).parent
-CHANGE = '{"spec": {"colour": "red"}}'
-# For the flaws that show only when a wait runs out.
-IMPATIENT = ("--timeout=10",)
-
-# flaw: the kind, the findings, and flags
+# flaw: the kind, the findings (! marks an error), and flags
 FLAWS = {
     "none": ("right", set()),
-    "never-ready": ("unscaled", set(), "--timeout=8"),
-    "stalls": ("right", set()),
-    "no-generation": ("right", {"observed-generation-absent", "stale-ready"}),
-    "skips-a-change": ("right", {"observed-generation-lags"}, *IMPATIENT),
-    "ahead": ("right", {"observed-generation-ahead", "stale-ready", "ready-withdrawn"}),
-    "goes-back": ("right", {"observed-generation-went-back"}),
-    "number-first": ("right", {"ready-withdrawn"}),
+    "stalls": ("right", {"never-ready"}),
+    "no-generation": ("right", {"observed-generation-absent", "!stale-ready"}),
+    "skips-a-change": ("right", {"!observed-generation-lags"}, *IMPATIENT),
+    "ahead": ("right", {"!observed-generation-ahead", "!stale-ready", "!ready-withdrawn"}),
+    "goes-back": ("right", {"!observed-generation-went-back"}),
+    "number-first": ("right", {"!ready-withdrawn"}),
     "no-ready": ("right", {"ready-absent"}, *IMPATIENT),
     "restamps": ("right", {"transition-time-moved"}),
     "one-stamp": ("right", {"transition-time-stuck"}, "--settle=4"),
-    "contradicts": ("right", {"conditions-contradict"}),
-    "boolean": ("free-form", {"condition-malformed"}),
+    "contradicts": ("right", {"!conditions-contradict"}),
+    "boolean": ("free-form", {"!condition-malformed"}),
     "prose-reason": ("right", {"condition-incomplete"}),
-    "erases": ("right", {"foreign-condition-erased"}),
+    "erases": ("right", {"!foreign-condition-erased"}),
     "ignores-forgery": ("right", {"status-not-rebuilt"}, *IMPATIENT),
-    "ignores-wipe": ("right", {"status-not-rebuilt"}, *IMPATIENT),
     "heartbeat": ("right", {"writes-at-rest"}, "--rest=30"),
-    "counts": ("right", {"writes-at-rest"}, "--rest=30", *IMPATIENT),
-    "writes-spec": ("right", {"spec-written"}),
+    "overwrites-spec": ("right", {"!spec-written"}),
     "annotates": ("right", {"state-in-annotations"}),
-    "bad-selector": ("right", {"selector-invalid"}),
+    "bad-selector": ("right", {"!selector-invalid"}),
     "no-selector": ("right", {"selector-missing"}),
-    "careless-crd": ("careless", {"finished-before-observed", "replicas-no-default"}),
+    "careless-crd": ("careless", {"finished-before-observed", "!replicas-no-default"}),
     "cluster-scoped": ("cluster-scoped", set()),
 }
+BAD = f'--bad-change={{"spec": {{"colour": "{flawed_operator.BAD_COLOUR}"}}}}'
+NO_GENERATION = {"observed-generation-absent", "!stale-ready"}
+BY_FIELD = "--ready=jsonpath={.status.note}=Running"
+NO_REPAIR = "--ignore=status-not-rebuilt"
+SLOW_FLAWS = {
+    "never-ready": ("unscaled", {"never-ready"}, "--timeout=8"),
+    "ignores-wipe": ("right", {"status-not-rebuilt"}, *IMPATIENT),
+    "needs-its-status": ("right", {"status-not-rebuilt"}, "--settle=5", *IMPATIENT),
+    "forgets-generation": ("right", {"status-not-rebuilt"}, *IMPATIENT),
+    "counts": ("right", {"writes-at-rest"}, "--rest=30", *IMPATIENT),
+    "writes-spec": ("right", {"spec-written"}),
+    "overwrites-a-default": ("right", {"spec-written"}),
+    "flux": ("right", {"status-not-rebuilt"}, *IMPATIENT),
+    "string-generation": ("free-form", {"observed-generation-type"}),
+    "create-only": ("unscaled", {"!change-ignored", *NO_GENERATION}, NO_REPAIR, *IMPATIENT),
+    "config-map": ("unscaled", NO_GENERATION, NO_REPAIR),
+    "retracts": ("right", {"!ready-withdrawn"}, "--timeout=15"),
+    "phase": ("right", {"bad-change-unexplained"}, BY_FIELD, BAD, *IMPATIENT),
+    "fails-well": ("right", set(), BAD),
+    "ready-anyway": ("right", {"!bad-change-ready"}, BAD),
+    "unexplained": ("right", {"bad-change-unexplained"}, BAD, *IMPATIENT),
+    "stays-stalled": ("right", {"!bad-change-not-recovered"}, BAD, *IMPATIENT),
+    "blind-to-bad": ("right", {"!observed-generation-lags"}, BAD, *IMPATIENT),
+}
+PATIENT = ("--settle=10", "--ignore=writes-at-rest")  # The sandbox's pods start within that.
+WORKLOAD_FLAWS = {
+    "deployment": ("unscaled", set(), *PATIENT),
+    "stateful-set": ("unscaled", set(), *PATIENT),
+    "daemon-set": ("unscaled", set(), *PATIENT),
+    "stuck-job": ("unscaled", set()),
+    "stuck-deployment": ("unscaled", {"!ready-before-rollout"}),
+    "stuck-stateful-set": ("unscaled", {"!ready-before-rollout"}),
+}
 OF_THE_TUTORIAL = {
-    "status-subresource-missing",
-    "finished-before-observed",
+    "!status-subresource-missing",
     "observed-generation-absent",
     "ready-absent",
     "state-in-annotations",
@@ -59,97 +92,33 @@ OF_THE_TUTORIAL = {
 }
 
 
-@pytest.fixture(scope="module")
-def kinds(sandbox):
-    names = ("right", "unscaled", "free-form", "careless", "cluster-scoped")
-    crds = {name: widget_crd(f"{name}.{secrets.token_hex(4)}.check.example") for name in names}
-    del version(crds["unscaled"])["subresources"]["scale"]
-    del schema(crds["free-form"], "status")["properties"]
-    schema(crds["free-form"], "status")["x-kubernetes-preserve-unknown-fields"] = True
-    del schema(crds["careless"], "status")["default"]
-    del schema(crds["careless"], "spec", "replicas")["default"]
-    crds["cluster-scoped"]["spec"]["scope"] = "Cluster"
-    installed = {name: install(sandbox, crd) for name, crd in crds.items()}
-    with flawed_operator.running(sandbox.api, installed.values()):
-        yield installed
-
-
-@pytest.fixture
-def namespace(sandbox):
-    name = f"check-{secrets.token_hex(4)}"
-    sandbox.api.create("/api/v1/namespaces", {"metadata": {"name": name}})
-    return name
-
-
-@pytest.fixture
-def probe(sandbox, namespace, tmp_path):
-    """Starts a probe. Later flags win over the defaults here."""
-    started = []
-
-    def start(sample, *flags):
-        file = tmp_path / f"sample{len(started)}.yaml"
-        file.write_bytes(sample if isinstance(sample, bytes) else json.dumps(sample).encode())
-        defaults = ["--change", CHANGE, "-n", namespace, "--settle=1", "--rest=1", "--format=json"]
-        started.append(
-            subprocess.Popen(
-                [PROGRAMS / "specstatus", "probe", file, *defaults, *flags],
-                env={**os.environ, "KUBECONFIG": str(sandbox.kubeconfig)},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                text=True,
-            )
-        )
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.communicate()
-
-
-def flawed(kind, flaw):
-    return widget(kind, metadata={"name": "w", "labels": {"flaw": flaw}})
-
-
-def report_of(process):
-    out, err = process.communicate()
-    assert process.returncode in (0, 1), err
-    report = json.loads(out)
-    assert process.returncode == any(found["severity"] == "error" for found in report["findings"])
-    return report
-
-
-def rules(entries):
-    return {entry["rule"] for entry in entries}
-
-
-def refusal_of(process):
-    out, err = process.communicate()
-    assert (process.returncode, out) == (2, ""), err
-    assert "Traceback" not in err
-    return err.splitlines()[-1]
-
-
-def names_in(sandbox, kind, namespace):
-    return [item["metadata"]["name"] for item in sandbox.api.get(kind.path(namespace))["items"]]
-
-
 def test_every_rule_has_an_operator_that_breaks_it():
-    assert OF_THE_TUTORIAL.union(*(case[1] for case in FLAWS.values())) == set(PROBE_RULES)
+    cases = (FLAWS | SLOW_FLAWS | WORKLOAD_FLAWS).values()
+    drawn = OF_THE_TUTORIAL.union(*(case[1] for case in cases))
+    assert {rule.lstrip("!") for rule in drawn} == set(PROBE_RULES)
+
+
+def probe_each(flaws, kinds, probe):
+    probes = {
+        flaw: probe(flawed(kinds[kind], flaw), *flags) for flaw, (kind, _, *flags) in flaws.items()
+    }
+    reports = {flaw: report_of(process) for flaw, process in probes.items()}
+    assert {flaw: found(reports[flaw]) for flaw in flaws} == {f: flaws[f][1] for f in flaws}
+    return reports
 
 
 def test_each_flaw_draws_its_findings_and_no_others(sandbox, kinds, namespace, probe):
-    probes = {
-        flaw: probe(flawed(kinds[kind], flaw), *flags) for flaw, (kind, _, *flags) in FLAWS.items()
-    }
-    reports = {flaw: report_of(process) for flaw, process in probes.items()}
-    found = {flaw: rules(report["findings"]) for flaw, report in reports.items()}
-    assert found == {flaw: case[1] for flaw, case in FLAWS.items()}
-
+    reports = probe_each(FLAWS, kinds, probe)
     unjudged = {flaw: rules(report["not_judged"]) for flaw, report in reports.items()}
-    assert unjudged["none"] <= {"transition-time-stuck", "transition-time-moved"}
-    assert unjudged["never-ready"] >= {"stale-ready", "ready-withdrawn", "selector-invalid"}
+    assert "ready-before-rollout" in unjudged["none"]
+    assert unjudged["none"] <= {
+        "ready-before-rollout",
+        "transition-time-stuck",
+        "transition-time-moved",
+    }
     assert "observed-generation-lags" in unjudged["no-generation"]
+    assert "overwrote spec.colour" in message(reports["overwrites-spec"], "spec-written")
+    assert "kopf" not in reports["annotates"]["findings"][0]["fix"]
 
     stale = reports["no-generation"]
     (event,) = (one["event"] for one in stale["findings"] if one["rule"] == "stale-ready")
@@ -158,15 +127,86 @@ def test_each_flaw_draws_its_findings_and_no_others(sandbox, kinds, namespace, p
     assert names_in(sandbox, kinds["right"], namespace) == []
 
 
-def test_text_has_each_finding_under_its_event_and_no_control_characters(kinds, namespace, probe):
-    out, err = probe(flawed(kinds["right"], "prose-reason"), "--format=text").communicate()
+@pytest.mark.slow
+def test_the_flaws_that_take_time_to_show(kinds, probe):
+    reports = probe_each(SLOW_FLAWS, kinds, probe)
+    unjudged = rules(reports["never-ready"]["not_judged"])
+    assert unjudged >= {"stale-ready", "ready-withdrawn", "selector-invalid"}
+    for flaw, rule, words in [
+        ("ignores-wipe", "status-not-rebuilt", "is not back"),
+        ("forgets-generation", "status-not-rebuilt", "is back without observedGeneration"),
+        ("string-generation", "observed-generation-type", "is the string '1'"),
+        ("writes-spec", "spec-written", "filled in spec.colour"),
+    ]:
+        assert words in message(reports[flaw], rule)
+
+    def actions(flaw):
+        return [row["action"] for row in reports[flaw]["timeline"] if row["action"]]
+
+    assert actions("fails-well")[-4:] == [
+        "bad change",
+        "take it back",
+        "forge Ready",
+        "wipe status",
+    ]
+    assert actions("config-map")[-1] == "change a label"  # The ignored step is left out.
+    assert {"note": "Running"} in [row["changed"] for row in reports["phase"]["timeline"]]
+    reasons = [entry["reason"] for entry in reports["phase"]["not_judged"]]
+    assert reasons.count("The operator wrote no conditions.") == 6
+
+
+@pytest.mark.slow
+def test_ready_is_held_against_the_workloads(kinds, probe):
+    reports = probe_each(WORKLOAD_FLAWS, kinds, probe)
+    for flaw, report in reports.items():
+        kind, can_start = flawed_operator.WORKLOADS[flaw]
+        last = report["children"][-1]
+        assert last["child"] == f"{kind}/{report['name']}"
+        assert last["rolled_out"] is (None if kind == "Job" else can_start)
+        assert ("ready-before-rollout" in rules(report["not_judged"])) == (kind == "Job")
+    assert "0 of 1 pods are available" in message(
+        reports["stuck-deployment"], "ready-before-rollout"
+    )
+
+
+def test_text_marks_each_finding_under_its_event_and_has_no_control_characters(
+    kinds, namespace, probe
+):
+    flags = ("--format=text", "--strict", "--ignore=writes-at-rest")
+    process = probe(flawed(kinds["unscaled"], "prose-reason"), *flags)
+    out, err = process.communicate()
+    assert process.returncode == 1
     assert err.splitlines()[0].startswith("Context sandbox (")
     assert err.splitlines()[0].endswith(f"namespace {namespace}")
     lines = [line.split() for line in out.splitlines()]
-    assert lines[0] == ["TIME", "GEN", "OBSERVED", "WRITER", "CONDITIONS"]
-    assert lines[2][1:] == ["1", "1", "widget-operator", "Ready=False(all", r"\x1b[31m[/good])"]
-    assert lines[3] == ["warning", "condition-incomplete"]
+    assert lines[0][:4] == ["TIME", "GEN", "OBSERVED", "WRITER"]
+    assert lines[2][1:6] == ["1", "1", "widget-operator", "Ready=False(all", r"\x1b[31m[/good])"]
+    assert lines[3] == ["^", "warning", "condition-incomplete"]
+    assert "scale subresource.\n    replicas-no-default, selector-missing, selector-invalid" in out
     assert "\x1b" not in out
+
+
+@pytest.mark.slow
+def test_a_live_twin_is_named_first_and_a_terminal_is_asked(sandbox, kinds, namespace, probe):
+    kind = kinds["cluster-scoped"]
+    sample = flawed(kind, "none") | {"spec": {"colour": "twin"}}
+    sandbox.api.create(kind.path(), sample | {"metadata": {"name": "live"}})
+    keyboard, terminal = pty.openpty()
+    try:
+        asked = probe(sample, stdin=terminal, stderr=terminal)
+        os.write(keyboard, b"n\n")
+        assert asked.wait() == 2
+        screen = os.read(keyboard, 10_000).decode()
+        assert "Go on?" in screen
+        assert "Creating" not in screen
+        twin, other = probe(sample), probe(sample | {"spec": {"colour": "other"}})
+        assert "has the sample's spec: live." in twin.communicate()[1].splitlines()[1]
+        assert "Warning" not in other.communicate()[1]
+        assert (twin.returncode, other.returncode) == (0, 0)
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+        sandbox.api.delete(kind.path(None, "live"))
 
 
 @pytest.mark.slow
@@ -209,7 +249,10 @@ def test_an_operator_from_kopfs_tutorial_draws_several(sandbox, group, namespace
     try:
         sandbox.api.create(kind.path(namespace), widget(kind))
         wait_for(lambda: "status" in sandbox.api.get(kind.path(namespace, "w")), "kopf to start")
-        assert rules(report_of(probe(widget(kind), *IMPATIENT))["findings"]) == OF_THE_TUTORIAL
+        report = report_of(probe(widget(kind), *IMPATIENT))
+        assert found(report) == OF_THE_TUTORIAL
+        (fix,) = (one["fix"] for one in report["findings"] if one["rule"] == "state-in-annotations")
+        assert "specstatus.kopf.report_status (docs/kopf.md)" in fix
     finally:
         operator.kill()
 
@@ -241,6 +284,13 @@ def test_an_object_that_somebody_deletes_ends_the_probe(sandbox, kinds, namespac
     assert "deleted" in refusal_of(process)
 
 
+@pytest.mark.slow
+def test_an_operator_that_writes_no_status_cannot_be_judged(kinds, probe):
+    process = probe(flawed(kinds["right"], "silent"), "--timeout=5")
+    assert "wrote no status" in refusal_of(process)
+
+
+@pytest.mark.slow
 def test_bad_input_is_refused_with_its_cause_and_leaves_nothing(
     sandbox, kinds, namespace, probe, tmp_path
 ):
@@ -263,35 +313,27 @@ def test_bad_input_is_refused_with_its_cause_and_leaves_nothing(
         "greater than or equal to 0": probe(good, '--change={"spec": {"replicas": -1}}'),
         "leaves the sample's spec as it is": probe(good, '--change={"spec": {"replicas": 1}}'),
         "has no metadata.generation": probe(config_map),
+        "server refuses the bad change": probe(good, '--bad-change={"spec": {"colour": 1}}'),
+        "The bad change leaves": probe(good, '--bad-change={"spec": {"colour": "red"}}'),
         "Is the operator running": probe(flawed(kind, "absent"), "--timeout=1"),
     }
     for cause, process in causes.items():
-        assert cause in refusal_of(process)
+        refusal = refusal_of(process)
+        assert cause in refusal
+        assert "managedFields" not in refusal  # The server quotes the whole object.
     assert names_in(sandbox, kind, namespace) == []
     assert names_in(sandbox, Kind("v1", "ConfigMap", "configmaps"), namespace) == []
 
 
 @pytest.mark.slow
-def test_missing_rights_stop_the_probe_or_leave_rules_unjudged(sandbox, kinds, namespace, probe):
+def test_missing_permissions_stop_the_probe_or_leave_rules_unjudged(
+    sandbox, kinds, namespace, probe, account
+):
     kind = kinds["right"]
 
     def without(verb):
-        name = f"no-{verb}"
         verbs = {"get", "list", "watch", "create", "patch", "delete"} - {verb}
-        rule = {"apiGroups": [kind.group], "resources": ["widgets"], "verbs": sorted(verbs)}
-        binding = {
-            "roleRef": {"kind": "Role", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": name}],
-        }
-        named = {"metadata": {"name": name}}
-        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}"
-        sandbox.api.create(f"/api/v1/namespaces/{namespace}/serviceaccounts", named)
-        sandbox.api.create(f"{rbac}/roles", named | {"rules": [rule]})
-        sandbox.api.create(f"{rbac}/rolebindings", named | binding)
-        account = f"--as=system:serviceaccount:{namespace}:{name}"
-        can_get = ("auth", "can-i", "get", kind.qualified, "-n", namespace, account)
-        wait_for(lambda: sandbox.kubectl(*can_get, check=False).returncode == 0, "the binding")
-        return probe(widget(kind), f"--kubeconfig={sandbox.kubeconfig_for(namespace, name)}")
+        return probe(flawed(kind, "stuck-deployment"), f"--kubeconfig={account(verbs, kind)}")
 
     no_delete, no_watch, no_subresources = map(without, ("delete", "watch", "subresources"))
     assert "cannot delete" in refusal_of(no_delete)
@@ -300,4 +342,6 @@ def test_missing_rights_stop_the_probe_or_leave_rules_unjudged(sandbox, kinds, n
     assert report["findings"] == []
     forbidden = rules(entry for entry in report["not_judged"] if "forbidden" in entry["reason"])
     assert forbidden >= {"status-not-rebuilt", "foreign-condition-erased", "selector-invalid"}
+    (hidden,) = (entry for entry in report["not_judged"] if "no permission" in entry["reason"])
+    assert hidden["rule"] == "ready-before-rollout"
     assert names_in(sandbox, kind, namespace) == []

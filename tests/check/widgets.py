@@ -103,3 +103,11 @@ def condition(type="Ready", status="True", **fields):
     stamp = "2020-01-01T00:00:00Z"
     rest = {"reason": "Because", "message": "", "lastTransitionTime": stamp}
     return {"type": type, "status": status, **rest, **fields}
+
+
+def containers(value):
+    """Each dict or list with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from containers(value[key])

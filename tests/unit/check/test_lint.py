@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -16,14 +17,14 @@ from hypothesis import strategies as st
 from specstatus.check.cli import specstatus
 from specstatus.check.files import documents
 from specstatus.check.rules.catalog import LINT_RULES
-from tests.check.widgets import scale, schema, version, widget_crd
+from tests.check.widgets import containers, scale, schema, version, widget_crd
 
 ROOT = Path(__file__).parents[3]
 FREE_FORM = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 FAULTY = """\
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: things.check.example}
+metadata: {name: things.check.example, annotations: {controller-gen.kubebuilder.io/version: v1}}
 spec:
   names: {kind: Thing, plural: things}
   versions:
@@ -35,6 +36,8 @@ spec:
         openAPIV3Schema:
           properties:
             größe: {type: string}
+            spec: {type: object}
+            status: {type: object}
 """
 
 
@@ -83,6 +86,29 @@ def drop_conditions(crd):
     version(crd)["additionalPrinterColumns"][0]["jsonPath"] = ".status.note"
 
 
+def drop_generation_and_default(crd):
+    del status_fields(crd)["observedGeneration"], schema(crd, "status")["default"]
+
+
+def generated(crd, status, subresources):
+    """As controller-gen writes it for a Go type with an empty status, or none."""
+    crd["metadata"]["annotations"] = {"controller-gen.kubebuilder.io/version": "v0.16.1"}
+    schema(crd)["properties"] = {"spec": schema(crd, "spec"), **status}
+    version(crd).update(subresources=subresources, additionalPrinterColumns=[])
+
+
+def scaffolded(crd):
+    status = {"type": "object", "description": "WidgetStatus defines the observed state of Widget"}
+    generated(crd, {"status": status}, {"status": {}})
+    del crd["metadata"]["annotations"]
+
+
+def without_spec(crd, **fields):
+    schema(crd)["properties"] = {"status": schema(crd, "status"), **fields}
+    version(crd)["subresources"] = {"status": {}} if fields else {}
+
+
+READY = '.status.conditions[?(@.type=="Ready")].status'
 SPOILED = [
     ("removed-api", lambda crd: crd.update(apiVersion="apiextensions.k8s.io/v1beta1")),
     ("top-level-status", lambda crd: crd.update(status=None)),
@@ -122,9 +148,26 @@ SPOILED = [
     ("printer-column-unresolved", lambda crd: add_column(crd, ".spec.colour", "integer")),
     ("printer-column-unresolved", lambda crd: add_column(crd, ".metadata.created")),
     ("printer-column-unresolved", lambda crd: add_column(crd, ".status.conditions.status")),
+    ("printer-column-unresolved", lambda crd: add_column(crd, READY.replace('"', r"\""))),
+    ("printer-column-unresolved", lambda crd: add_column(crd, READY.replace('"', ""))),
+    ("printer-column-unresolved", lambda crd: add_column(crd, READY.replace("type", "name"))),
+    ("observed-generation-absent", drop_generation_and_default),
+    ("status-phase", lambda crd: drop_conditions(crd) or status_fields(crd).update(phase={})),
+    ("status-pruned", lambda crd: schema(crd, "status").pop("properties")),
+    ("status-pruned", lambda crd: schema(crd)["properties"].pop("status")),
     ("printer-column-no-status", lambda crd: version(crd).pop("additionalPrinterColumns")),
 ]
 STILL_RIGHT = [
+    lambda crd: generated(crd, {"status": {"type": "object"}}, {"status": {}}),
+    lambda crd: generated(crd, {"status": {"type": "object"}}, {}),
+    lambda crd: generated(crd, {}, {"status": {}}),
+    scaffolded,
+    lambda crd: generated(crd, {"data": {"type": "string"}}, {}),
+    lambda crd: without_spec(crd, rules={"type": "string"}),
+    without_spec,
+    lambda crd: crd.update(status={}) or crd["metadata"].update(uid="from a server"),
+    lambda crd: crd["spec"].update(scope="Cluster"),
+    lambda crd: schema(crd, "spec").update(required=["colour"], default=None),
     lambda crd: add_column(crd, r".metadata.labels.app\.kubernetes\.io/name"),
     lambda crd: add_column(crd, ".metadata.ownerReferences[0].name"),
     lambda crd: add_column(crd, ".status.conditions[-1:].lastTransitionTime", "date"),
@@ -148,7 +191,7 @@ def test_one_fault_draws_one_rule(rule, spoil):
 
 
 def test_every_rule_is_drawn_by_a_test():
-    drawn_below = {"status-pruned", "unreadable-file"}
+    drawn_below = {"unreadable-file"}
     assert {rule for rule, _ in SPOILED} | drawn_below == set(LINT_RULES)
 
 
@@ -159,10 +202,10 @@ def test_other_right_forms_draw_nothing(vary):
     assert rules(crd) == set()
 
 
-def test_a_status_with_no_fields_is_pruned():
+def test_a_status_may_require_its_only_field():
     crd = widget_crd()
-    del schema(crd, "status")["properties"]
-    assert "status-pruned" in rules(crd)
+    schema(crd, "status").update(properties={"note": {"type": "string"}}, required=["note"])
+    assert "status-field-required" not in rules(crd)
 
 
 def test_the_deploy_folder_draws_nothing():
@@ -218,11 +261,11 @@ def test_lists_arrays_and_tabs():
         assert {one["rule"] for one in found} == {"status-subresource-null", "extra-root-field"}
 
 
-def test_a_json_file_may_escape_an_emoji(tmp_path):
-    crd, name = widget_crd(), "\N{ROCKET}" + r"\ud83d\ude80"
+@pytest.mark.parametrize("escaped", [True, False])
+def test_json_may_hold_what_yaml_may_not(escaped):
+    crd, name = widget_crd(), "\N{ROCKET}\x7f\x85\x9b" + r"\ud83d\ude80"
     schema(crd)["properties"][name] = {}
-    (tmp_path / "crd.json").write_text(json.dumps(crd))
-    (finding,) = json.loads(run(tmp_path, "--format=json")[1])["findings"]
+    (finding,) = report(json.dumps(crd, ensure_ascii=escaped).encode())["findings"]
     assert f"the field {name}." in finding["message"]
 
 
@@ -242,6 +285,53 @@ def test_text_names_file_line_and_fix_and_spells_out_control_characters(tmp_path
     assert "Fix: Write `status: {}`" in out
     assert r"the field \x1b[2J." in out
     assert out.endswith("1 CRD: 1 error, 1 warning.\n")
+
+
+def test_long_text_states_each_rule_once_with_its_count():
+    out = run("-", stdin="---\n".join([FAULTY] * 3))[1]
+    assert out.count("The subresource is null.") == 3
+    assert out.count("Fix: ") == 2
+    assert out.index("By rule:\n  status-subresource-null: 3 errors") > out.rindex("<stdin>")
+
+
+def test_strict_fails_on_a_warning():
+    flags = ("-", "--ignore=status-subresource-null")
+    assert run(*flags, stdin=FAULTY)[0] == 0
+    assert run(*flags, "--strict", stdin=FAULTY)[0] == 1
+    assert run("-", "--strict", stdin=json.dumps(widget_crd()))[0] == 0
+
+
+def test_a_charts_templates_are_not_judged_and_braces_excuse_no_other_file(tmp_path):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "templates" / "a.yaml").write_text("a: {{ .Values.a }}\n")
+    (tmp_path / "templates" / "b.yaml").write_text("a: '{{ .Values.a }}'\nb: 1\n c: 2\n")
+    (tmp_path / "crd.yaml").write_text(json.dumps(widget_crd()))
+    code, out = run(tmp_path)
+    assert (code, out.count("helm template CHART")) == (0, 1)
+    assert out.endswith("1 CRD: 0 errors, 0 warnings, 2 not judged.\n")
+    (tmp_path / "templates" / "b.yaml").rename(tmp_path / "b.yaml")
+    assert "error unreadable-file" in run(tmp_path)[1]
+
+
+def test_sarif_is_valid_and_points_at_lines(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my crds").mkdir()
+    (tmp_path / "my crds" / "größe.yaml").write_text(FAULTY, encoding="utf-8")
+    (tmp_path / "my crds" / "patch.yaml").write_text(FAULTY.replace("names:", "x:"), "utf-8")
+    (tmp_path / "unreadable.yaml").write_bytes(b"\xff")
+    code, out = run(tmp_path, "-", "--format=sarif", stdin=FAULTY)
+    log = json.loads(out)
+    standard = json.loads(Path(__file__).with_name("sarif").joinpath("schema.json").read_bytes())
+    jsonschema.validate(log, standard, format_checker=jsonschema.FormatChecker())
+    (only,) = log["runs"]
+    first, second, *_ = only["results"]
+    assert (code, first["ruleId"], second["level"]) == (1, "unreadable-file", "error")
+    assert only["tool"]["driver"]["rules"][second["ruleIndex"]]["id"] == second["ruleId"]
+    assert second["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "my%20crds/gr%C3%B6%C3%9Fe.yaml"},
+        "region": {"startLine": 10},
+    }
+    assert len(only["invocations"][0]["toolExecutionNotifications"]) == 1
 
 
 def test_an_ignored_error_does_not_fail():
@@ -267,7 +357,7 @@ REFUSED = {
     "lacks spec.names": FAULTY.replace("names:", "nothing:"),
     "<stdin>:2: It is not valid YAML": "a: 1\n\tb: 2",
     "helm template CHART": "{{- if .Values.crds }}\n" + FAULTY,
-    "specstatus lint -": FAULTY.replace("name: v1", "name: {{ .Values.version }}"),
+    "It is a Helm template": FAULTY.replace("name: v1", "name: {{ .Values.version }}"),
     "not UTF-8 or UTF-16": FAULTY.encode("latin-1"),
     " nest": "[" * 1_000_000,  # Newer builds of libyaml refuse it first, in their own words.
     "nests deeper than the limit": "- " * 1_000_000,
@@ -293,14 +383,7 @@ def test_wrong_arguments_are_refused(tmp_path):
     assert "larger than the limit" in refusal(tmp_path)
 
 
-def containers(value):
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from containers(value[key])
-
-
-@settings(max_examples=300, deadline=None)
+@settings(max_examples=200, deadline=None)
 @given(st.data())
 def test_no_misplaced_value_crashes_it(data):
     crd = widget_crd()

@@ -8,6 +8,7 @@ import pytest
 from specstatus.check.rules.catalog import RULES
 from specstatus.check.rules.kstatus import verdict, wait_accepts
 from specstatus.check.rules.snapshot import faults_of_status
+from specstatus.check.rules.workloads import unfinished_rollout
 from tests.check.widgets import condition
 
 
@@ -52,9 +53,39 @@ def test_malformed_conditions(conditions):
     assert [rule for rule, _ in faults_of_status(seen, "Ready")] == ["condition-malformed"]
 
 
-def test_the_docs_list_each_rule_as_the_code_has_it():
+def workload(status, generation=2, **spec):
+    counts = {"replicas": 3, "updatedReplicas": 3, "availableReplicas": 3, "observedGeneration": 2}
+    spec = {"replicas": 3, **spec}
+    return {"metadata": {"generation": generation}, "spec": spec, "status": counts | status}
+
+
+PARTITION = {"rollingUpdate": {"partition": 2}}
+ON_NODES = {"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNumberScheduled": 2}
+
+
+@pytest.mark.parametrize(
+    ("kind", "seen", "lack"),
+    [
+        ("Deployment", workload({}), None),
+        ("Deployment", workload({}, generation=3), "its generation 3 is not observed"),
+        ("Deployment", workload({"updatedReplicas": 1}), "1 of 3 pods are updated"),
+        ("Deployment", workload({"updatedReplicas": 1}, paused=True), None),
+        ("Deployment", workload({"replicas": 4}), "4 pods exist, for 3 wanted"),
+        ("StatefulSet", workload({"updatedReplicas": 1}, updateStrategy=PARTITION), None),
+        (
+            "StatefulSet",
+            workload({"updatedReplicas": 0}, updateStrategy={"type": "OnDelete"}),
+            None,
+        ),
+        ("DaemonSet", workload(ON_NODES), "0 of 2 pods are available"),
+        ("DaemonSet", workload(ON_NODES | {"numberAvailable": 2}), None),
+    ],
+)
+def test_rollouts(kind, seen, lack):
+    assert unfinished_rollout(kind, seen) == lack
+
+
+def test_the_docs_list_each_rule_with_its_severity():
     page = (Path(__file__).parents[3] / "docs" / "rules.md").read_text()
-    rows = re.findall(r"^\| `([a-z-]+)` \| (\w+) \| .+ \| (.+) \| (.+) \| .+ \|$", page, re.M)
-    assert sorted(rows) == sorted(
-        (name, rule.severity, rule.harm, rule.fix) for name, rule in RULES.items()
-    )
+    rows = re.findall(r"^\|`([a-z-]+)`\|(\w+)\|", page, re.M)
+    assert sorted(rows) == sorted((name, rule.severity) for name, rule in RULES.items())

@@ -16,9 +16,13 @@ MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
 _CHARACTERS_PER_VALUE = 64  # A long string counts as several values.
 
-_HELM_ACTION = re.compile(rb"\{\{-?\s*[.$a-z/]")
-# JSON escapes an emoji as two halves, which YAML refuses. An escaped backslash starts no escape.
-_SURROGATE_PAIR = re.compile(rb"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\\\", re.IGNORECASE)
+_HELM_ACTION = re.compile(rb"\{\{-?\s*[.$a-z/(]")
+# What JSON allows and YAML refuses: an emoji escaped as two halves, and raw control characters
+# from U+007F on. An escaped backslash starts no escape.
+_ONLY_JSON = re.compile(
+    rb"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|(\x7f|\xc2[\x80-\x9f])|\\\\", re.IGNORECASE
+)
+_JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _NOTHING: Any = object()
 _MERGE: Any = object()
@@ -30,6 +34,14 @@ class Unreadable(Exception):
         self.line = line
 
 
+class Template(Unreadable):
+    """A Helm template, which is no fault of its author."""
+
+    def __init__(self, line: int | None) -> None:
+        hint = "Pipe in what `helm template CHART --include-crds` prints."
+        super().__init__(f"It is a Helm template. {hint}", line)
+
+
 class Mapping(dict[str, Any]):
     """A dict that knows the line of each key."""
 
@@ -39,13 +51,14 @@ class Mapping(dict[str, Any]):
         self.lines: dict[str, int] = {}
 
 
-def read_documents(stream: BinaryIO, is_json: bool = False) -> list[Any]:
+def read_documents(stream: BinaryIO, is_json: bool = False, in_chart: bool = False) -> list[Any]:
     """The documents of a stream, without the empty ones."""
     data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise Unreadable(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    if is_json:
-        data = _SURROGATE_PAIR.sub(_joined, data)
+    is_utf16 = b"\0" in data[:4]
+    if (is_json and not is_utf16) or _JSON_OBJECT.match(data):
+        data = _ONLY_JSON.sub(_as_yaml, data)
     try:
         return _Builder(data).documents()
     except yaml.reader.ReaderError as error:
@@ -53,17 +66,24 @@ def read_documents(stream: BinaryIO, is_json: bool = False) -> list[Any]:
             f"It is not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}."
         ) from error
     except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        lines = data.replace(b"\0", b"").split(b"\n")
+        # Elsewhere, braces in some description must not excuse a real mistake.
+        if not in_chart:
+            marks = filter(None, (error.problem_mark, error.context_mark))
+            lines = [text for mark in marks for text in lines[mark.line : mark.line + 1]]
+        if any(map(_HELM_ACTION.search, lines)):
+            raise Template(line) from error
         problem = f"It is not valid YAML or JSON: {error.problem}"
         if error.context and error.context_mark:
             problem += f", {error.context} from line {error.context_mark.line + 1}"
-        if _HELM_ACTION.search(data.replace(b"\0", b"")):
-            problem += ". If it is a Helm template, run `helm template CHART | specstatus lint -`"
-        line = error.problem_mark.line + 1 if error.problem_mark else None
         raise Unreadable(f"{problem}.", line) from error
 
 
-def _joined(escape: re.Match[bytes]) -> bytes:
-    return str(json.loads(b'"%s"' % escape[1].lower())).encode() if escape[1] else escape[0]
+def _as_yaml(found: re.Match[bytes]) -> bytes:
+    if found[1]:
+        return str(json.loads(b'"%s"' % found[1].lower())).encode()
+    return b"\\x%02x" % found[2][-1] if found[2] else found[0]
 
 
 @dataclass(slots=True)

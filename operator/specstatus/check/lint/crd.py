@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from specstatus.check.lint.schema import Place, is_free_form, json_path_steps, requires, resolve
-from specstatus.check.rules.catalog import Finding, NotJudged
+from specstatus.check.files.place import Place
+from specstatus.check.lint.columns import judge_column
+from specstatus.check.lint.schema import is_free_form, requires, resolve
+from specstatus.check.rules.catalog import Finding, NotJudged, Verdict
 from specstatus.check.rules.kstatus import verdict
 from specstatus.check.rules.reading import as_dict, as_list
 
 _API = "apiextensions.k8s.io/v1"
-_ROOT_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+_HEADER_FIELDS = ("apiVersion", "kind", "metadata")
+_GENERATOR = "controller-gen.kubebuilder.io/version"
+# The scaffold's comment on a Go status type, for CRDs that have lost that annotation.
+_SCAFFOLDED = re.compile(r"\w+Status defines the observed state of \w+")
 _CONDITION_FIELDS = ("type", "status", "reason", "message", "lastTransitionTime")
 _SCALE_PATHS = {
     "specReplicasPath": (("spec",), "integer"),
@@ -18,13 +23,6 @@ _SCALE_PATHS = {
     "labelSelectorPath": (("spec", "status"), "string"),
 }
 _DOTTED = re.compile(r"(\.[^.\[\]\s]+){2,}")
-# The field types that a column of each type shows. A string column shows any.
-_SHOWN = {
-    "integer": ("integer", "number"),
-    "number": ("integer", "number"),
-    "boolean": ("boolean",),
-    "date": ("string",),
-}
 
 # A rule, where it is broken, and how. With no place: a rule that cannot be judged, and why.
 _Verdicts = Iterator[tuple[str, Place | None, str]]
@@ -37,6 +35,25 @@ class _Version:
     root: Place
     subresources: Place
     columns: Place
+    is_generated: bool  # from Go types, so the schema has every field that can be written
+
+    @property
+    def status(self) -> Place:
+        return self.root["properties"]["status"]
+
+    @property
+    def stores_no_status(self) -> bool:
+        if not self.status:
+            return not is_free_form(self.root)
+        is_empty = self.status["type"].value == "object" and not self.status["properties"].names()
+        return is_empty and resolve(self.status, ["x"]) == "pruned"
+
+    @property
+    def prunes_status(self) -> bool:
+        """Whether an operator would write a status that the server then drops."""
+        is_meant = bool(self.status or self.subresources["status"])
+        is_scaffold = _SCAFFOLDED.match(str(self.status["description"].value))
+        return is_meant and self.stores_no_status and not (self.is_generated or is_scaffold)
 
 
 def is_crd(document: Place) -> bool:
@@ -49,7 +66,7 @@ def is_whole(crd: Place) -> bool:
     return bool(crd["spec"]["names"] and (crd["spec"]["versions"] or crd["spec"]["version"]))
 
 
-def judge_crd(crd: Place, file: str) -> Iterator[Finding | NotJudged]:
+def judge_crd(crd: Place, file: str) -> Iterator[Verdict]:
     name = str(crd["metadata"]["name"].value or "unnamed")[:253]
     parts = [(name, _manifest(crd))]
     parts += [(f"{name}/{version.name}", _version(version)) for version in _served_versions(crd)]
@@ -79,13 +96,15 @@ def _served_versions(crd: Place) -> Iterator[_Version]:
             either("schema", "validation")["openAPIV3Schema"],
             either("subresources", "subresources"),
             either("additionalPrinterColumns", "additionalPrinterColumns"),
+            _GENERATOR in crd["metadata"]["annotations"],
         )
 
 
 def _manifest(crd: Place) -> _Verdicts:
     if crd["apiVersion"].value != _API:
         yield "removed-api", crd["apiVersion"], f"It uses {crd['apiVersion'].value}."
-    if "status" in crd:
+    is_from_a_server = crd["metadata"]["uid"] or crd["metadata"]["resourceVersion"]
+    if "status" in crd and not is_from_a_server:
         yield "top-level-status", crd["status"], "The manifest has a status of its own."
 
 
@@ -96,56 +115,72 @@ def _version(version: _Version) -> _Verdicts:
         yield "all", None, "It has no schema."
         return
     fields = version.root["properties"]
-    for name in fields.names():
-        if name not in _ROOT_FIELDS:
-            yield "extra-root-field", fields[name], f"The root has the field {name}."
+    if fields["spec"] and fields["status"]:  # The conventions leave other kinds free.
+        for name in fields.names():
+            if name not in (*_HEADER_FIELDS, "spec", "status"):
+                yield "extra-root-field", fields[name], f"The root has the field {name}."
     yield from _status(version)
     yield from _scale(version)
     yield from _columns(version)
 
 
 def _status(version: _Version) -> _Verdicts:
-    root, switch = version.root, version.subresources["status"]
-    status = root["properties"]["status"]
+    root, status, switch = version.root, version.status, version.subresources["status"]
     if not status:
         if is_free_form(root):
             rule = "conditions-missing" if switch else "status-subresource-missing"
             yield rule, None, "The schema is free-form, and does not say what status holds."
-        elif switch:
+        elif version.prunes_status:
             yield "status-pruned", switch, "The subresource is on, but the schema has no status."
         return
-    if "status" not in version.subresources:
-        yield "status-subresource-missing", status, "There is a status but no status subresource."
     if switch and requires(root, "status"):
         yield "status-required", root["required"], "The root requires status."
-    is_object = status["type"].value == "object"
-    if is_object and not status["properties"].names() and resolve(status, ["x"]) == "pruned":
+    if version.prunes_status:
         yield "status-pruned", status, "status declares no fields."
+    elif version.stores_no_status:
         return
+    # A kind that is only a report has no spec to keep apart from its status, or to fall behind.
+    has_spec = is_free_form(root) or set(root["properties"].names()) - {*_HEADER_FIELDS, "status"}
+    if has_spec and "status" not in version.subresources:
+        yield "status-subresource-missing", status, "There is a status but no status subresource."
+    if not version.stores_no_status:
+        yield from _status_fields(status)
+        if has_spec:
+            yield from _observed_generation(status)
+
+
+def _status_fields(status: Place) -> _Verdicts:
     fields = status["properties"]
     if fields["phase"]:
-        yield "status-phase", fields["phase"], "status has a phase."
+        also = "" if fields["conditions"] else " and no conditions"
+        yield "status-phase", fields["phase"], f"status has a phase{also}."
     names = (name for name in as_list(status["required"].value) if isinstance(name, str))
-    if required := [name for name in names if not fields[name]["default"]]:
+    required = [name for name in names if not fields[name]["default"]]
+    if required and (len(fields.names()) > 1 or is_free_form(status)):
         yield "status-field-required", status["required"], f"status requires {', '.join(required)}."
-    for name, rule, judge in (
-        ("observedGeneration", "observed-generation-absent", _observed_generation),
-        ("conditions", "conditions-missing", _conditions),
-    ):
-        if fields[name]:
-            yield from judge(fields[name])
-        elif resolve(status, [name]) == "pruned":
-            yield rule, status, f"status has no {name}."
-        else:
-            yield rule, None, f"status is free-form, so it may hold {name}."
-    yield from _new_object(status)
+    if fields["conditions"]:
+        yield from _conditions(fields["conditions"])
+    elif resolve(status, ["conditions"]) != "pruned":
+        yield "conditions-missing", None, "status is free-form."
+    elif not fields["phase"]:
+        yield "conditions-missing", status, "status has no conditions."
 
 
-def _observed_generation(field: Place) -> _Verdicts:
+def _observed_generation(status: Place) -> _Verdicts:
+    field = status["properties"]["observedGeneration"]
     type, format = field["type"].value, field["format"].value
-    if type != "integer" or format not in (None, "int64"):
-        has = f"format {format}" if type == "integer" else f"type {type}"
-        yield "observed-generation-type", field, f"status.observedGeneration has the {has}."
+    if resolve(status, ["observedGeneration"]) == "pruned":
+        yield "observed-generation-absent", status, "status has no observedGeneration."
+        return
+    if not field:
+        yield "observed-generation-absent", None, "status is free-form."
+    elif type != "integer":
+        has = f"has the type {type}" if type else "is not limited to integers"
+        yield "observed-generation-type", field, f"status.observedGeneration {has}."
+        return
+    elif format not in (None, "int64"):
+        yield "observed-generation-type", field, f"status.observedGeneration has format {format}."
+    yield from _new_object(status)
 
 
 def _new_object(status: Place) -> _Verdicts:
@@ -202,6 +237,8 @@ def _scale(version: _Version) -> _Verdicts:
             yield "selector-missing", scale, "The scale subresource has no labelSelectorPath."
         elif not _DOTTED.fullmatch(path) or steps[0] not in parents:
             yield "scale-path-invalid", place, f"{key} is {path or 'missing'}."
+        elif steps[0] == "status" and version.prunes_status:
+            continue
         elif (field := resolve(version.root, steps)) == "pruned":
             yield "scale-path-unresolved", place, f"{key} is {path}, which the schema lacks."
         elif isinstance(field, Place) and field["type"].value not in (type, *_also_fits(type)):
@@ -223,7 +260,9 @@ def _wanted_replicas(root: Place, steps: list[str]) -> _Verdicts:
     schema, optional = root, None
     for depth, step in enumerate(steps, 1):
         parent, schema = schema, schema["properties"][step]
-        if not schema["default"] and not requires(parent, step):
+        # No object works without a spec that has required fields, and it cannot have a default.
+        is_needed = requires(parent, step) or (depth == 1 and as_list(schema["required"].value))
+        if not schema["default"] and not is_needed:
             optional = schema, depth
     if optional:
         path = ".".join(steps[: optional[1]])
@@ -239,19 +278,17 @@ def _columns(version: _Version) -> _Verdicts:
     shows_status = False
     for column in version.columns.entries():
         place = column["jsonPath"] or column["JSONPath"]  # The second is v1beta1's.
-        path, type = str(place.value or ""), str(column["type"].value)
-        reads = f"The column {column['name'].value} reads {path or 'nothing'}"
-        shows_status |= path.startswith(".status")
-        if not path.startswith("."):
-            yield "printer-column-unresolved", place, f"{reads}, but a path starts with a dot."
-        elif (steps := json_path_steps(path)) is None:
-            yield "printer-column-unresolved", None, f"{reads}, which lint cannot follow."
-        elif (field := resolve(version.root, steps)) == "pruned":
-            yield "printer-column-unresolved", place, f"{reads}, which the schema lacks."
-        elif not isinstance(field, Place):
-            yield "printer-column-unresolved", None, f"{reads}, which is in a free-form part."
-        elif type in _SHOWN and (has := field["type"].value) not in (None, *_SHOWN[type]):
-            yield "printer-column-unresolved", place, f"{reads} as {type}, but its type is {has}."
-    if version.root["properties"]["status"] and not shows_status:
+        path = str(place.value or "")
+        reads_status = path.startswith(".status")
+        shows_status |= reads_status
+        if reads_status and version.prunes_status:
+            continue
+        if doubt := judge_column(version.root, path, str(column["type"].value)):
+            reads = f"The column {column['name'].value} reads {path or 'nothing'}"
+            if doubt.is_certain:
+                yield "printer-column-unresolved", place, f"{reads}, {doubt.text}."
+            else:
+                yield "printer-column-unresolved", None, f"A column reads a path {doubt.text}."
+    if version.status and not version.stores_no_status and not shows_status:
         place = version.columns or version.place
         yield "printer-column-no-status", place, "No printer column reads the status."

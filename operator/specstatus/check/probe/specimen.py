@@ -10,7 +10,10 @@ from contextlib import ExitStack
 from typing import Self
 
 from specstatus.check.probe.target import ProbeError, Target
+from specstatus.check.probe.watch import follow
 from specstatus.check.rules.history import History
+from specstatus.check.rules.reading import leaves, wanted_state
+from specstatus.check.server import brief
 from specstatus.client import Client
 from specstatus.errors import ApiError
 from specstatus.resources import Json
@@ -25,10 +28,19 @@ _DELETION_WAIT = 10
 
 
 class Specimen:
-    """Exists inside a `with`. Events join `history` only while a method waits."""
+    """Exists inside a `with`. Events join `history` only while a method waits.
+
+    `operator_failure` says why the operator is gone, where that can be known.
+    """
 
     def __init__(
-        self, api: Client, target: Target, ready: str, timeout: float, say: Callable[[str], None]
+        self,
+        api: Client,
+        target: Target,
+        ready: str,
+        timeout: float,
+        say: Callable[[str], None],
+        operator_failure: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.api = api
         self.target = target
@@ -37,6 +49,7 @@ class Specimen:
         self.left_behind = False
         self._timeout = timeout
         self._say = say
+        self._operator_failure = operator_failure
         self._only_ours = {"fieldSelector": f"metadata.name={target.name}"}
         # Not SimpleQueue: in Python 3.11 its get waits for ever after a signal at its deadline.
         self._events: queue.Queue[tuple[str, Json, float] | ApiError] = queue.Queue()
@@ -57,9 +70,11 @@ class Specimen:
             except ApiError as error:
                 if error.passing:  # It may have been made all the same.
                     cleanup.callback(self._delete)
-                raise ProbeError(f"The sample could not be created: {error}") from error
+                raise ProbeError(f"The sample could not be created: {brief(error)}") from error
             cleanup.callback(self._delete)
             self._record(created, "create")
+            sent, stored = (dict(leaves(wanted_state(one))) for one in (self.target.body, created))
+            self.history.defaulted = frozenset(stored.keys() - sent.keys())
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -138,25 +153,14 @@ class Specimen:
             self.history.add(body, at, gap=type == "RELISTED", suspect=suspect)
         return True
 
-    def _watch(self, since: str | None) -> None:
-        while not self._closed.is_set():
-            try:
-                if since is None:
-                    listed = self.api.get(self.target.collection, **self._only_ours)
-                    since = listed["metadata"]["resourceVersion"]
-                    for body in listed["items"]:
-                        header = {key: self.target.body[key] for key in ("apiVersion", "kind")}
-                        self._events.put(("RELISTED", header | body, time.monotonic()))
-                for event in self.api.watch(self.target.collection, since, 20, **self._only_ours):
-                    since = _version(event["object"])
-                    self._events.put((event["type"], event["object"], time.monotonic()))
-            except ApiError as error:
-                if error.code == 410:
-                    since = None
-                elif not error.passing:
-                    self._events.put(error)
-                    return
-                self._closed.wait(0.5)
+    def _watch(self, since: str) -> None:
+        header = {key: self.target.body[key] for key in ("apiVersion", "kind")}
+        path = self.target.collection
+        try:
+            for type, body in follow(self.api, path, since, self._closed, **self._only_ours):
+                self._events.put((type, header | body, time.monotonic()))
+        except ApiError as error:
+            self._events.put(error)
 
     def _defer_signals(self, cleanup: ExitStack) -> None:
         """Act on a signal only between requests, so that none cuts the create or delete short."""
@@ -172,6 +176,8 @@ class Specimen:
         if number := self._signal:
             self._signal = 0  # A second one ends the wait for finalizers.
             raise SystemExit(128 + number)
+        if failure := self._operator_failure():
+            raise ProbeError(failure)
 
     def _request_deletion(self) -> None:
         try:
@@ -187,6 +193,8 @@ class Specimen:
             self._request_deletion()
             deadline = time.monotonic() + min(self._timeout, _DELETION_WAIT)
             while body := self.api.find(self.target.path):
+                if self._operator_failure():  # Nobody is left to remove its finalizers.
+                    return
                 if self._signal or time.monotonic() > deadline:
                     holders = ", ".join(body["metadata"].get("finalizers", ["its grace period"]))
                     self._say(

@@ -2,18 +2,18 @@
 
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 
 from specstatus.check.files.documents import Unreadable
-from specstatus.check.lint.linter import objects, read_file
-from specstatus.check.lint.schema import Place
-from specstatus.check.rules.reading import as_dict, wanted_state
+from specstatus.check.files.manifests import read_objects
+from specstatus.check.rules.reading import as_dict, dig, leaves, wanted_state
+from specstatus.check.server import list_objects
 from specstatus.client import Client
+from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind
 
-# Both go into URLs.
-_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
-_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")  # It goes into URLs.
 
 
 class ProbeError(Exception):
@@ -42,7 +42,7 @@ class Target:
 
 def read_sample(file: str) -> Json:
     try:
-        found = [entry.value for entry in objects(Place(read_file(file), 1))]
+        found = [entry.value for entry in read_objects(file)]
     except Unreadable as error:
         raise ProbeError(f"{file}{f':{error.line}' if error.line else ''}: {error}") from error
     if len(found) != 1:
@@ -57,8 +57,6 @@ def read_sample(file: str) -> Json:
 
 
 def find_target(api: Client, sample: Json, namespace: str) -> Target:
-    if not _NAMESPACE.fullmatch(namespace):
-        raise ProbeError(f"{namespace!r} is not the name of a namespace.")
     api_version, name = sample["apiVersion"], sample["kind"]
     served = (api.find(Kind(api_version, name, "").api_path) or {}).get("resources", [])
     main = [entry for entry in served if entry["kind"] == name and "/" not in entry["name"]]
@@ -79,3 +77,26 @@ def find_target(api: Client, sample: Json, namespace: str) -> Target:
         wanted_state(sample) | {"metadata": metadata | {"name": own_name}},
         subresources,
     )
+
+
+def live_twins(api: Client, target: Target, sample: Json) -> list[str]:
+    """The live objects with the sample's spec. They may share children or outside things."""
+    wanted = target.body
+    with suppress(ApiError):  # The real create will say why.
+        wanted = api.create(target.collection, target.body, dryRun="All")  # with its defaults
+    fields = _fields(wanted)
+
+    def is_twin(live: Json) -> bool:
+        if live["metadata"]["name"] == dig(sample, "metadata", "name"):
+            return fields <= _fields(live)  # Its operator may have filled in more.
+        return fields == _fields(live)
+
+    for collection in dict.fromkeys((target.kind.path(), target.collection)):
+        with suppress(ApiError):  # Not everybody may list all namespaces.
+            twins = (live["metadata"] for live in list_objects(api, collection) if is_twin(live))
+            return [f"{one.get('namespace', '')}/{one['name']}".lstrip("/") for one in twins]
+    return []
+
+
+def _fields(body: Json) -> set[tuple[str, object]]:
+    return set(leaves(wanted_state(body) | {"apiVersion": None, "kind": None}))

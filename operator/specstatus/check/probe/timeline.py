@@ -1,64 +1,124 @@
-"""What the probe saw, one row for each watch event."""
+"""What the probe saw, one row for each watch event of the object and of its workloads."""
 
+import json
 from collections.abc import Sequence
 
-import click
+from rich.text import Text
 
+from specstatus.check.probe.children import Children
 from specstatus.check.probe.specimen import MANAGER, Specimen
-from specstatus.check.report import print_finding
+from specstatus.check.report import COLOURS
 from specstatus.check.rules.catalog import Finding
-from specstatus.check.rules.reading import conditions, generation, observed_generation
+from specstatus.check.rules.reading import (
+    as_dict,
+    conditions,
+    generation,
+    leaves,
+    observed_generation,
+)
 from specstatus.check.rules.writers import writer_of
+from specstatus.check.table import print_table
 from specstatus.resources import Json
-from specstatus.terminal import printable
+from specstatus.terminal import first_few, shorten
+
+_Cells = Sequence[str | Text]
 
 
 def timeline(specimen: Specimen) -> list[Json]:
     moments = specimen.history.moments
     rows = []
+    old: Json = {}
     for event, moment in enumerate(moments):
         body, action = moment.body, specimen.action(event)
         writer = moment.writer or moment.spec_writer or moment.annotation_writer
         if not writer and event and not moment.gap:
             writer = writer_of(moments[event - 1].body, body, "metadata")
+        new = _other_fields(body)
         rows.append(
             {
                 "seconds": round(moment.at - moments[0].at, 3),
                 "generation": generation(body),
                 "observedGeneration": observed_generation(body.get("status")),
                 "conditions": list(conditions(body).values()),
+                "changed": {key: new.get(key) for key in new | old if old.get(key) != new.get(key)},
                 "writer": MANAGER if action else writer or "unknown",
                 "action": action,
                 "gap": moment.gap,
             }
         )
+        old = new
     return rows
 
 
-def print_timeline(rows: Sequence[Json], findings: Sequence[Finding], ready: str) -> None:
-    table: list[tuple[str, ...]] = [("TIME", "GEN", "OBSERVED", "WRITER", "CONDITIONS")]
-    table += [_cells(row, ready) for row in rows]
-    width = max(len(cells[3]) for cells in table)
-    for event, (seconds, wanted, observed, writer, listed) in enumerate(table, -1):
-        click.echo(f"{seconds:>7}  {wanted:>3}  {observed:>8}  {writer:<{width}}  {listed}")
+def _other_fields(body: Json) -> Json:
+    """The part of the status that has no column of its own."""
+    status = dict(as_dict(body.get("status")))
+    if conditions(body):
+        del status["conditions"]
+    if observed_generation(status) is not None:
+        del status["observedGeneration"]
+    return dict(leaves(status))
+
+
+def child_timeline(specimen: Specimen, children: Children) -> list[Json]:
+    rows = []
+    last: dict[str, Json] = {}
+    for sighting in list(children.sightings):
+        row = {
+            "child": sighting.name,
+            "generation": generation(sighting.body),
+            "observedGeneration": observed_generation(sighting.body.get("status")),
+            "pods": sighting.pods,
+            "rolled_out": not sighting.waits_for if sighting.is_judged else None,
+            "deleted": sighting.is_gone,
+        }
+        if row != last.get(sighting.uid):
+            seconds = max(0.0, sighting.at - specimen.history.moments[0].at)
+            rows.append({"seconds": round(seconds, 3), **row})
+        last[sighting.uid] = row
+    return rows
+
+
+def print_timeline(
+    rows: Sequence[Json], child_rows: Sequence[Json], findings: Sequence[Finding], ready: str
+) -> None:
+    timed: list[tuple[float, _Cells]] = []
+    for event, row in enumerate(rows):
+        writer = f"probe: {row['action']}" if row["action"] else row["writer"]
+        writer = "(events were missed)" if row["gap"] else writer
+        timed.append((row["seconds"], _cells(row, writer, _status(row, ready))))
         for finding in findings:
             if finding.event == event:
-                print_finding(finding, indent=" " * 9)
+                mark = Text(f"^ {finding.severity} {finding.rule}", COLOURS[finding.severity])
+                timed.append((row["seconds"], ("", "", "", "", mark)))
+    timed += [(row["seconds"], _cells(row, f"  {row['child']}", _pods(row))) for row in child_rows]
+    timed.sort(key=lambda entry: entry[0])
+    titles = ("TIME", "GEN", "OBSERVED", "WRITER OR CHILD", "STATUS")
+    print_table(titles, (cells for _, cells in timed), numbers=titles[:3])
 
 
-def _cells(row: Json, ready: str) -> tuple[str, ...]:
+def _cells(row: Json, who: str, what: str) -> _Cells:
+    observed = "-" if row["observedGeneration"] is None else str(row["observedGeneration"])
+    return f"{row['seconds']:.2f}s", str(row["generation"]), observed, who, what
+
+
+def _status(row: Json, ready: str) -> str:
     def shown(condition: Json) -> str:
         reason = condition.get("reason") if condition["type"] == ready else None
-        return f"{condition['type']}={condition.get('status')}{f'({reason})' if reason else ''}"
+        text = f"{condition['type']}={condition.get('status')}{f'({reason})' if reason else ''}"
+        return shorten(text, 80)
+
+    def field(path: str, value: object) -> str:
+        text = "(removed)" if value is None else json.dumps(value, ensure_ascii=False)
+        return shorten(f"{path}={text}", 60)
 
     listed = sorted(row["conditions"], key=lambda one: (one["type"] != ready, one["type"]))
-    writer = f"probe: {row['action']}" if row["action"] else row["writer"]
-    observed = row["observedGeneration"]
-    cells = (
-        f"{row['seconds']:.2f}s",
-        str(row["generation"]),
-        "-" if observed is None else str(observed),
-        "(events were missed)" if row["gap"] else writer,
-        " ".join(map(shown, listed)) or "-",
-    )
-    return tuple(map(printable, cells))
+    changed = first_few([field(*item) for item in row["changed"].items()], 5)
+    return " ".join([*map(shown, listed), changed]).strip() or "-"
+
+
+def _pods(row: Json) -> str:
+    if row["deleted"]:
+        return "deleted"
+    counts = ", ".join(f"{number} {name}" for name, number in row["pods"].items())
+    return {True: "rolled out: ", False: "rolling out: ", None: ""}[row["rolled_out"]] + counts

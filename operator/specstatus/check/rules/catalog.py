@@ -6,7 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Rule:
-    severity: Literal["error", "warning"]  # An error breaks something; a warning is advice.
+    # An error breaks something, and its source does not allow it. A warning is advice.
+    severity: Literal["error", "warning"]
     harm: str
     fix: str
 
@@ -33,20 +34,27 @@ _OF_BOTH = {
     "observed-generation-absent": Rule(
         "warning",
         "kstatus takes a status about an earlier spec for the current one.",
-        "Declare status.observedGeneration as an int64, and set it in every status write.",
+        "Declare status.observedGeneration as an int64, and set it in every status write. Once "
+        "the operator does, give status `default: {observedGeneration: -1}`.",
+    ),
+    "observed-generation-type": Rule(
+        "warning",
+        "Clients read it as an int64, like metadata.generation.",
+        "Write an integer, and declare it with `type: integer` and `format: int64`.",
     ),
     "finished-before-observed": Rule(
         "warning",
         "Tools that wait by kstatus, such as Flux, report success even with no operator running.",
-        "Give status `default: {observedGeneration: -1}` in the schema.",
+        "Check that the operator sets status.observedGeneration, or kstatus would wait for ever. "
+        "Then give status `default: {observedGeneration: -1}` in the schema.",
     ),
 }
 
 _OF_MANIFESTS = {
     "unreadable-file": Rule(
         "error",
-        "Any CRD in it goes unjudged.",
-        "Mend the file, or leave it out of the paths.",
+        "Nothing in it is judged.",
+        "Fix the file, or leave it out of the paths.",
     ),
     "removed-api": Rule(
         "error",
@@ -106,11 +114,6 @@ _OF_MANIFESTS = {
         "A first write of any other status field is refused.",
         "Make each direct child of status optional.",
     ),
-    "observed-generation-type": Rule(
-        "warning",
-        "Clients read it as an int64, like metadata.generation.",
-        "Set `type: integer` and `format: int64`.",
-    ),
     "conditions-missing": Rule(
         "warning",
         "`kubectl wait --for=condition` has nothing to wait for, and failures have no usual place.",
@@ -129,7 +132,8 @@ _OF_MANIFESTS = {
     "printer-column-unresolved": Rule(
         "warning",
         "The column stays empty in `kubectl get`.",
-        "Point jsonPath at a declared field of the column's type.",
+        "Point jsonPath at a declared field of the column's type. Write a filter as "
+        '`[?(@.type=="Ready")]`.',
     ),
     "printer-column-no-status": Rule(
         "warning",
@@ -156,8 +160,8 @@ _OF_OPERATORS = {
     ),
     "stale-ready": Rule(
         "error",
-        "`kubectl apply` followed by `kubectl wait` succeeds before the operator has looked.",
-        "Set observedGeneration in status and in each condition.",
+        "Whoever applies a spec and waits takes the last spec's success for this one's.",
+        "Set observedGeneration in status and in each condition, all in one write.",
     ),
     "ready-withdrawn": Rule(
         "error",
@@ -165,11 +169,42 @@ _OF_OPERATORS = {
         "Write the new observedGeneration and the conditions in one request, and trust a child's "
         "status only once its own observedGeneration has caught up.",
     ),
+    "ready-before-rollout": Rule(
+        "error",
+        "A pipeline goes on, and reports success, while the new pods do not run.",
+        "Say Ready only when each workload has observed its own generation, and all of its pods "
+        "are updated and available.",
+    ),
+    "change-ignored": Rule(
+        "error",
+        "An edit is accepted, and nothing shows that it takes effect.",
+        "Reconcile on every change of the spec, not only on create, and set observedGeneration.",
+    ),
+    "never-ready": Rule(
+        "warning",
+        "The probe cannot tell whether the operator reports success at the right time.",
+        "Use a sample and a change that can work in this cluster, or raise --timeout.",
+    ),
+    "bad-change-ready": Rule(
+        "error",
+        "A deployment that has failed is reported as a success.",
+        "Compute the status from what is observed, and report each failure in it.",
+    ),
+    "bad-change-unexplained": Rule(
+        "warning",
+        "Users need the operator's log to learn what is wrong.",
+        "Put the cause in the reason and message of the summary condition.",
+    ),
+    "bad-change-not-recovered": Rule(
+        "error",
+        "A rollback does not bring the object back.",
+        "Reconcile each new generation afresh, whatever failed before it.",
+    ),
     "ready-absent": Rule(
         "warning",
         "`kubectl wait --for=condition` can only time out.",
         "Write the summary condition from the first visit on. If it has another name, pass "
-        "--ready TYPE.",
+        "--ready TYPE. For a field, pass --ready 'jsonpath={.status.phase}=Running'.",
     ),
     "transition-time-moved": Rule(
         "warning",
@@ -203,7 +238,7 @@ _OF_OPERATORS = {
         "Send other types back unchanged, or use server-side apply on a map list.",
     ),
     "status-not-rebuilt": Rule(
-        "error",
+        "warning",
         "A lost or false status stays, and tools go on believing it.",
         "Reconcile on status changes too, and compute the whole status from what is observed.",
     ),
@@ -214,14 +249,14 @@ _OF_OPERATORS = {
     ),
     "spec-written": Rule(
         "error",
-        "The object no longer says what its owner applied, and GitOps tools fight the operator.",
+        "The object differs from what its owner applied, and GitOps tools may fight the operator.",
         "Put defaults in the schema, and results in status.",
     ),
     "state-in-annotations": Rule(
         "warning",
-        "`kubectl replace` loses that state, and on a custom resource the operator needs the right "
-        "to edit the spec.",
-        "Keep state in status, or work it out from the children.",
+        "`kubectl replace` loses that state, and on a custom resource the operator needs "
+        "permission to edit the spec.",
+        "Work the state out from the spec and the children.",
     ),
     "selector-invalid": Rule(
         "error",
@@ -230,12 +265,31 @@ _OF_OPERATORS = {
     ),
 }
 
+_OF_CLUSTERS = {
+    "status-missing": Rule(
+        "warning",
+        "kstatus calls it Current, though no operator may ever have seen it.",
+        "Check that the operator watches its namespace and labels, and read the operator's log.",
+    ),
+    "deletion-stuck": Rule(
+        "warning",
+        "Its name cannot be used again, and its namespace cannot be deleted.",
+        "Check that the controller of each finalizer runs, and read its log.",
+    ),
+}
+
 LINT_RULES = _OF_BOTH | _OF_MANIFESTS
 PROBE_RULES = _OF_BOTH | _OF_OPERATORS
-RULES = LINT_RULES | PROBE_RULES
+RULES = LINT_RULES | PROBE_RULES | _OF_CLUSTERS
+
+KOPF_ANNOTATIONS_FIX = (
+    "These are kopf's own, so leave them there: if they move, a wiped status runs on.create "
+    "again. For a true status beside them, call specstatus.kopf.report_status (docs/kopf.md). "
+    "Then pass --ignore state-in-annotations."
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     rule: str
     subject: str
@@ -243,10 +297,12 @@ class Finding:
     file: str | None = None
     line: int | None = None
     event: int | None = None  # An index into History.moments.
+    mild: bool = False  # This case of an error is only a warning.
+    own_fix: str | None = None
 
     @property
     def severity(self) -> str:
-        return RULES[self.rule].severity
+        return "warning" if self.mild else RULES[self.rule].severity
 
     @property
     def message(self) -> str:
@@ -254,11 +310,14 @@ class Finding:
 
     @property
     def fix(self) -> str:
-        return RULES[self.rule].fix
+        return self.own_fix or RULES[self.rule].fix
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class NotJudged:
     rule: str
     subject: str
     reason: str
+
+
+Verdict = Finding | NotJudged

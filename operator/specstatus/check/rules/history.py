@@ -1,42 +1,57 @@
 """One object's watch events, and the rules that each write of its operator must keep."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from specstatus.check.rules.catalog import Finding
+from specstatus.check.rules.catalog import KOPF_ANNOTATIONS_FIX, Finding
 from specstatus.check.rules.reading import (
     conditions,
     dig,
     generation,
+    holds,
+    leaves,
     observed_generation,
     wanted_state,
 )
-from specstatus.check.rules.snapshot import faults_of_status, rules_that_apply
+from specstatus.check.rules.snapshot import faults_of_status, is_outdated, rules_that_apply
 from specstatus.check.rules.writers import writer_of
 from specstatus.conditions import OWN_TYPES
 from specstatus.resources import Json
+from specstatus.terminal import first_few
 
 # Stamps count whole seconds, so a quick flip rightly keeps its stamp. The rest is for watch delay.
 _SURELY_LATER = 2.0
+# With a prefix of the author's own, kopf still uses these names.
+_KOPF_ANNOTATION = re.compile(r"kopf\.zalando\.org/.*|.*/(kopf-managed|last-handled-configuration)")
 
 # An event that put a rule to the test, the rule, and how it was broken. None: it was kept.
 _Trial = tuple[int, str, str | None]
 
+NO_GENERATION = "The operator wrote no observedGeneration."
+NO_CONDITIONS = "The operator wrote no conditions."
+
 # Why a rule that no event put to the test went unjudged.
 _NEEDS = {
-    **dict.fromkeys(
-        ("observed-generation-lags", "observed-generation-ahead"),
-        "The operator wrote no observedGeneration.",
-    ),
-    **dict.fromkeys(
-        ("conditions-contradict", "condition-malformed", "condition-incomplete"),
-        "The operator wrote no conditions.",
-    ),
+    "observed-generation-lags": NO_GENERATION,
+    "observed-generation-ahead": NO_GENERATION,
+    "conditions-contradict": NO_CONDITIONS,
+    "condition-malformed": NO_CONDITIONS,
+    "condition-incomplete": NO_CONDITIONS,
     "observed-generation-went-back": "The operator did not set observedGeneration twice.",
     "transition-time-moved": "No write of the operator left a dated condition's status as it was.",
     "transition-time-stuck": "No dated condition flipped late enough to need a new time.",
     "foreign-condition-erased": "The operator wrote no status beside a foreign condition.",
+}
+# If the first went unjudged, its reason is the real one for the others too.
+_FOLLOWS = {
+    "observed-generation-ahead": ("observed-generation-went-back",),
+    "condition-malformed": (
+        "transition-time-moved",
+        "transition-time-stuck",
+        "foreign-condition-erased",
+    ),
 }
 
 
@@ -59,6 +74,7 @@ class History:
 
     ready: str = "Ready"
     moments: list[Moment] = field(default_factory=list)
+    defaulted: frozenset[str] = frozenset()  # The fields of the spec that the server filled in.
 
     def add(self, body: Json, at: float, gap: bool = False, suspect: str | None = None) -> None:
         """Append an event.
@@ -94,40 +110,49 @@ class History:
         return f"{body.get('kind', 'object')}/{body['metadata']['name']}"
 
 
-def judge_history(history: History, is_operator: Callable[[str], bool]) -> list[Finding]:
-    """Each rule that the operator broke, at the first event that shows it."""
-    return first_of_each_rule(
-        Finding(rule, history.subject, fact, event=event)
-        for event, rule, fact in _trials(history, is_operator)
-        if fact
-    )
+def judge_history(
+    history: History, is_operator: Callable[[str], bool], strict: bool = True
+) -> list[Finding]:
+    """Each rule that the operator broke, at the first event that shows it.
+
+    Unless `strict`, an operator may do as Flux does, and leave an earlier generation's Ready
+    beside Reconciling.
+    """
+    findings = list(_writes_outside_status(history, is_operator))
+    for event, rule, fact in _trials(history, is_operator):
+        body = history.moments[event].body
+        mild = not strict and rule == "conditions-contradict" and is_outdated(body, history.ready)
+        if fact and not (mild and not holds(body, "Stalled")):
+            findings.append(Finding(rule, history.subject, fact, event=event, mild=mild))
+    return first_of_each_rule(findings)
 
 
 def untested_rules(history: History, is_operator: Callable[[str], bool]) -> dict[str, str]:
     """The rules that the operator had no occasion to break, and why."""
     tested = {rule for _, rule, _ in _trials(history, is_operator)}
-    return {rule: reason for rule, reason in _NEEDS.items() if rule not in tested}
+    untested = {rule: reason for rule, reason in _NEEDS.items() if rule not in tested}
+    for cause, effects in _FOLLOWS.items():
+        if cause in untested:
+            untested |= dict.fromkeys(untested.keys() & effects, untested[cause])
+    return untested
 
 
 def _trials(history: History, is_operator: Callable[[str], bool]) -> Iterator[_Trial]:
-    def is_own(writer: str | None) -> bool:
-        return writer is not None and is_operator(writer)
-
-    own = [is_own(moment.writer) for moment in history.moments]
+    own = [moment.writer is not None and is_operator(moment.writer) for moment in history.moments]
     return chain(
         _faulty_statuses(history, own),
         _generations_going_back(history, own),
         _wrong_transition_times(history, own),
         _erased_conditions(history, own),
-        _writes_outside_status(history, is_own),
     )
 
 
 def first_of_each_rule(findings: Iterable[Finding]) -> list[Finding]:
+    """A rule's first error, or else its first warning, in the order of the events."""
     first: dict[str, Finding] = {}
-    for finding in sorted(findings, key=lambda finding: finding.event or 0):
+    for finding in sorted(findings, key=lambda finding: (finding.mild, finding.event or 0)):
         first.setdefault(finding.rule, finding)
-    return list(first.values())
+    return sorted(first.values(), key=lambda finding: finding.event or 0)
 
 
 def _steps(history: History) -> Iterator[tuple[int, Json, Moment]]:
@@ -209,12 +234,25 @@ def _erased_conditions(history: History, own: list[bool]) -> Iterator[_Trial]:
 
 
 def _writes_outside_status(
-    history: History, is_own: Callable[[str | None], bool]
-) -> Iterator[_Trial]:
+    history: History, is_operator: Callable[[str], bool]
+) -> Iterator[Finding]:
+    not_the_users = set(history.defaulted)
     for event, before, moment in _steps(history):
-        if is_own(moment.spec_writer):
-            yield event, "spec-written", f"{moment.spec_writer} changed the spec."
-        if is_own(moment.annotation_writer):
+        if moment.spec_writer is not None:
+            old, new = (dict(leaves(wanted_state(body))) for body in (before, moment.body))
+            changed = [path for path in old | new if old.get(path) != new.get(path)]
+            if is_operator(moment.spec_writer):
+                # The API conventions allow a controller to fill in what the user left unset.
+                lost = [path for path in changed if path in old and path not in not_the_users]
+                did = f"overwrote {first_few(lost)}" if lost else f"filled in {first_few(changed)}"
+                fact = f"{moment.spec_writer} {did if changed else 'changed the spec'}."
+                yield Finding("spec-written", history.subject, fact, event=event, mild=not lost)
+                not_the_users.update(changed)
+            else:
+                not_the_users.difference_update(changed)
+        if moment.annotation_writer is not None and is_operator(moment.annotation_writer):
             old, new = (body["metadata"].get("annotations", {}) for body in (before, moment.body))
-            keys = ", ".join(key for key in old | new if old.get(key) != new.get(key))
-            yield event, "state-in-annotations", f"{moment.annotation_writer} wrote {keys}."
+            keys = [key for key in old | new if old.get(key) != new.get(key)]
+            fact = f"{moment.annotation_writer} wrote {first_few(keys)}."
+            fix = KOPF_ANNOTATIONS_FIX if any(map(_KOPF_ANNOTATION.fullmatch, keys)) else None
+            yield Finding("state-in-annotations", history.subject, fact, event=event, own_fix=fix)

@@ -1,5 +1,6 @@
 """Reads objects that other people wrote, where any field may be absent or of the wrong type."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from specstatus.resources import Json
@@ -20,7 +21,9 @@ def as_list(value: object) -> list[Any]:
 
 
 def generation(body: Json) -> int:
-    return int(body["metadata"].get("generation", 0))
+    """0 if the object has none."""
+    value = dig(body, "metadata", "generation")
+    return value if type(value) is int else 0
 
 
 def observed_generation(status_or_condition: object) -> int | None:
@@ -44,3 +47,21 @@ def holds(body: Json, type: str) -> bool:
 def wanted_state(body: Json) -> Json:
     """The spec, and whatever else a kind keeps beside it."""
     return {key: value for key, value in body.items() if key not in ("metadata", "status")}
+
+
+def observed_generations(body: Json) -> list[int]:
+    """That of the status and those of its conditions."""
+    numbers = map(observed_generation, (body.get("status"), *conditions(body).values()))
+    return [number for number in numbers if number is not None]
+
+
+def leaves(value: object, path: str = "") -> Iterator[tuple[str, object]]:
+    """Each plain value with its path, such as spec.ports[0].name."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from leaves(inner, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            yield from leaves(inner, f"{path}[{index}]")
+    elif value is not None:
+        yield path, value

@@ -4,9 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from specstatus.check.rules.reading import conditions, dig, generation, holds, observed_generation
+from specstatus.check.rules.kstatus import spoken_of
+from specstatus.check.rules.reading import (
+    conditions,
+    dig,
+    generation,
+    holds,
+    observed_generation,
+    observed_generations,
+)
 from specstatus.conditions import REASON
 from specstatus.resources import Json
+from specstatus.terminal import shorten
 
 FOREIGN_TYPE = "specstatus.example/Probed"  # The condition that the probe adds.
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
@@ -15,36 +24,56 @@ TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)
 def faults_of_status(body: Json, ready: str) -> Iterator[tuple[str, str]]:
     """Yield pairs of rule and fact."""
     by_type = conditions(body)
-    if ready in by_type and observed_generation(body["status"]) is None:
+    if fact := mistyped_generation(body):
+        yield "observed-generation-type", fact
+    elif ready in by_type and observed_generation(body["status"]) is None:
         yield "observed-generation-absent", f"The status has {ready} but no observedGeneration."
-    for name, part in (("The status", body.get("status")), *by_type.items()):
-        observed = observed_generation(part)
-        if observed is not None and observed > generation(body):
-            fact = f"{name} has observedGeneration {observed}, which the object has not reached."
-            yield "observed-generation-ahead", fact
+    for fact in generations_ahead(body):
+        yield "observed-generation-ahead", fact
     true = [type for type in dict.fromkeys((ready, "Reconciling", "Stalled")) if holds(body, type)]
     if len(true) > 1:
         yield "conditions-contradict", f"{' and '.join(true)} are True at once."
-    for fact in _malformed(dig(body, "status", "conditions")):
+    for fact in malformed_conditions(body):
         yield "condition-malformed", fact
     for type, condition in by_type.items():
         for key, form in (("reason", REASON), ("lastTransitionTime", TIMESTAMP)):
             value = condition.get(key)
             if not isinstance(value, str) or not form.fullmatch(value):
-                has = f"no {key}" if value is None else f"the {key} {value!r}"
+                has = f"no {key}" if value is None else f"the {key} {shorten(repr(value), 60)}"
                 yield "condition-incomplete", f"{type} has {has}."
+
+
+def mistyped_generation(body: Json) -> str | None:
+    value = dig(body, "status", "observedGeneration")
+    if value is None or type(value) is int:
+        return None
+    form = "the string " if isinstance(value, str) else ""
+    return f"status.observedGeneration is {form}{shorten(repr(value), 40)}, not an integer."
+
+
+def generations_ahead(body: Json) -> Iterator[str]:
+    for name, part in (("The status", body.get("status")), *conditions(body).items()):
+        observed = observed_generation(part)
+        if observed is not None and observed > generation(body):
+            yield f"{name} has observedGeneration {observed}, which the object has not reached."
+
+
+def is_outdated(body: Json, type: str) -> bool:
+    """Whether a condition says that it is about an earlier generation."""
+    number = spoken_of(body, type)
+    return number is not None and number < generation(body)
 
 
 def rules_that_apply(body: Json) -> Iterator[str]:
     """The rules for which this status has anything to show."""
-    parts = (body.get("status"), *conditions(body).values())
-    if any(observed_generation(part) is not None for part in parts):
+    if observed_generations(body):
         yield from ("observed-generation-lags", "observed-generation-ahead")
     if conditions(body).keys() - {FOREIGN_TYPE}:
         yield from ("conditions-contradict", "condition-malformed", "condition-incomplete")
 
 
-def _malformed(entries: object) -> Iterator[str]:
+def malformed_conditions(body: Json) -> Iterator[str]:
+    entries = dig(body, "status", "conditions")
     if not isinstance(entries, list):
         if entries is not None:
             yield "status.conditions is not a list."
@@ -56,6 +85,9 @@ def _malformed(entries: object) -> Iterator[str]:
             yield "A condition has no type."
             continue
         types[type] += 1
-        if status not in ("True", "False", "Unknown"):
-            yield f"{type} has the status {status!r}, not one of the three strings."
+        if status is None:
+            yield f"{type} has no status."
+        elif status not in ("True", "False", "Unknown"):
+            shown = shorten(repr(status), 40)
+            yield f"{type} has the status {shown}, not the string True, False or Unknown."
     yield from (f"{type} is listed more than once." for type in types if types[type] > 1)

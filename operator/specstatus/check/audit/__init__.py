@@ -1,0 +1,1 @@
+"""`specstatus audit`: judges the objects that exist, and only reads."""

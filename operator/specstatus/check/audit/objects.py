@@ -1,0 +1,65 @@
+"""The rules that one object shows at one moment."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from specstatus.check.rules.kstatus import spoken_of
+from specstatus.check.rules.reading import (
+    as_list,
+    dig,
+    generation,
+    holds,
+    observed_generation,
+    observed_generations,
+)
+from specstatus.check.rules.snapshot import generations_ahead, is_outdated, malformed_conditions
+from specstatus.resources import Json
+from specstatus.terminal import first_few
+
+# An object in progress shows these too, so one look cannot call them errors.
+MAY_BE_PROGRESS = ("observed-generation-lags", "stale-ready", "status-missing")
+_LONGEST_DELETION = timedelta(hours=1)
+
+
+def faults_of_object(body: Json) -> Iterator[tuple[str, str]]:
+    """Yield pairs of rule and fact, each rule at most once."""
+    if malformed := list(dict.fromkeys(malformed_conditions(body))):
+        yield "condition-malformed", " ".join(malformed[:3])
+    if generation(body) and (ahead := next(generations_ahead(body), None)):
+        yield "observed-generation-ahead", f"{ahead} Its generation is {generation(body)}."
+    if is_deleted(body):  # A deletion raises the generation, and few operators report on it.
+        yield from _stuck_deletion(body)
+    elif is_behind(body):
+        yield from _lag(body)
+
+
+def is_deleted(body: Json) -> bool:
+    return bool(dig(body, "metadata", "deletionTimestamp"))
+
+
+def is_behind(body: Json) -> bool:
+    observed = observed_generation(body.get("status"))
+    is_lower = observed is not None and observed < generation(body)
+    return bool(generation(body)) and (is_lower or is_outdated(body, "Ready"))
+
+
+def _lag(body: Json) -> Iterator[tuple[str, str]]:
+    number, latest = generation(body), max(observed_generations(body))
+    is_stale = holds(body, "Ready") and is_outdated(body, "Ready")
+    stale = f"Ready is True about generation {spoken_of(body, 'Ready')}"
+    if latest < number:
+        seen = f"The last one observed is {latest}." if latest > 0 else "None was ever observed."
+        fact = f"Nobody has observed generation {number}. {f'{stale}.' if is_stale else seen}"
+        yield "observed-generation-lags", fact
+    # Flux, for one, leaves the old Ready beside Reconciling while it works.
+    elif is_stale and not holds(body, "Reconciling"):
+        yield "stale-ready", f"{stale}, and the object is at generation {number}."
+
+
+def _stuck_deletion(body: Json) -> Iterator[tuple[str, str]]:
+    stamp, finalizers = body["metadata"]["deletionTimestamp"], body["metadata"].get("finalizers")
+    with suppress(TypeError, ValueError):  # In a file, it may be no time at all.
+        is_late = datetime.now(UTC) - datetime.fromisoformat(stamp) > _LONGEST_DELETION
+        if is_late and (names := list(map(str, as_list(finalizers)))):
+            yield "deletion-stuck", f"It was deleted at {stamp}, and is held by {first_few(names)}."

@@ -1,0 +1,143 @@
+"""What the objects of one kind add up to. It keeps no object."""
+
+from dataclasses import dataclass, field, replace
+
+from specstatus.check.audit.objects import faults_of_object, is_behind, is_deleted
+from specstatus.check.rules.catalog import Finding, NotJudged, Verdict
+from specstatus.check.rules.kstatus import spoken_of, verdict
+from specstatus.check.rules.reading import (
+    conditions,
+    dig,
+    generation,
+    holds,
+    observed_generation,
+    observed_generations,
+)
+from specstatus.check.rules.snapshot import mistyped_generation
+from specstatus.conditions import OWN_TYPES
+from specstatus.resources import Json
+
+_BUILT_IN_GROUPS = {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
+        *("coordination", "discovery", "events", "flowcontrol.apiserver", "internal.apiserver"),
+        *("networking", "node", "rbac.authorization", "resource", "scheduling", "storage"),
+        "storagemigration",
+    )
+}
+
+# An object's uid, and the generations that it has observed: equal at two looks if nothing moved.
+Standing = tuple[object, ...]
+
+
+def is_custom(group: str) -> bool:
+    return "." in group and group not in _BUILT_IN_GROUPS
+
+
+@dataclass
+class Tally:
+    kind: str
+    group: str
+    objects: int = 0
+    ready: int = 0
+    not_ready: int = 0
+    behind: int = 0
+    _found: list[tuple[Finding, Standing]] = field(default_factory=list)
+    _without_status: list[tuple[Finding, Standing]] = field(default_factory=list)
+    _with_status: int = 0
+    _condition_types: set[str] = field(default_factory=set)
+    _wait_doubt: str | None = None
+    _kstatus_doubt: str | None = None
+    _unjudged: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}.{self.group}" if self.group else self.kind
+
+    def add(self, body: Json, file: str | None = None, line: int | None = None) -> None:
+        namespace, name = (dig(body, "metadata", key) for key in ("namespace", "name"))
+        parts = filter(None, (self.kind, namespace, name or "unnamed"))
+        subject = "/".join(part if isinstance(part, str) else repr(part) for part in parts)
+        standing = (str(dig(body, "metadata", "uid")), *observed_generations(body))
+        faults = dict(faults_of_object(body))
+        for rule, fact in faults.items():
+            self._found.append((Finding(rule, subject, fact, file, line), standing))
+        if body.get("status"):
+            self._with_status += 1
+        elif not is_deleted(body):
+            fact = "It has no status, and others of its kind have one."
+            missing = Finding("status-missing", subject, fact, file, line)
+            self._without_status.append((missing, standing))
+        self._count(body)
+        self._note_doubts(body, faults)
+
+    def findings(self) -> list[tuple[Finding, Standing]]:
+        return self._found + (self._without_status if self._with_status else [])
+
+    def not_judged(self) -> list[Verdict]:
+        rules = ("observed-generation-lags", "observed-generation-ahead", "stale-ready")
+        return [NotJudged(rule, self.name, reason) for reason in self._unjudged for rule in rules]
+
+    def row(self) -> Json:
+        wait, kstatus = self._wait_doubt, self._kstatus_doubt
+        if "Ready" not in self._condition_types:
+            wait = "no Ready condition"
+        if not self._condition_types:
+            kstatus = kstatus or "no Ready condition"
+        # kstatus has rules of its own for built-in kinds.
+        knows_kstatus = self.objects > 0 and is_custom(self.group)
+        return {
+            "kind": self.kind,
+            "group": self.group,
+            "objects": self.objects,
+            "ready": self.ready,
+            "not_ready": self.not_ready,
+            "behind": self.behind,
+            "wait_trusted": not wait if self.objects else None,
+            "wait_reason": wait if self.objects else None,
+            "kstatus_trusted": not kstatus if knows_kstatus else None,
+            "kstatus_reason": kstatus if knows_kstatus else None,
+        }
+
+    def _count(self, body: Json) -> None:
+        self.objects += 1
+        if is_behind(body):
+            self.behind += 1
+        elif holds(body, "Ready"):
+            self.ready += 1
+        elif "Ready" in conditions(body):
+            self.not_ready += 1
+
+    def _note_doubts(self, body: Json, faults: dict[str, str]) -> None:
+        """One object that would mislead a reader shows that the kind can."""
+        types = conditions(body).keys() & set(OWN_TYPES)
+        self._condition_types |= types
+        absent = "no observedGeneration"
+        if not body.get("status"):
+            absent = "no status"
+        elif mistyped_generation(body):
+            absent = "mistyped observedGeneration"
+            self._unjudged["observedGeneration is not an integer."] = None
+        elif not observed_generations(body):
+            self._unjudged["Some objects have no observedGeneration."] = None
+        elif not generation(body):
+            self._unjudged["Some objects have no metadata.generation."] = None
+
+        wait = kstatus = None
+        if "condition-malformed" in faults:
+            wait = kstatus = "malformed conditions"
+        elif "observed-generation-ahead" in faults:
+            wait = kstatus = "observedGeneration is ahead"
+        elif "stale-ready" in faults and verdict(body) == "Current":
+            kstatus = "an old Ready"
+        if "Ready" in types and spoken_of(body, "Ready") is None:
+            wait = absent
+        if observed_generation(body.get("status")) is None:
+            kstatus = absent
+        self._wait_doubt = self._wait_doubt or wait
+        self._kstatus_doubt = self._kstatus_doubt or kstatus
+
+
+def as_warning(finding: Finding) -> Finding:
+    return replace(finding, mild=True)

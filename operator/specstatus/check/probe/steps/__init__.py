@@ -1,0 +1,1 @@
+"""What the probe does to its object. Each step yields its verdicts."""

@@ -1,0 +1,128 @@
+"""What other writers do to a status: add a condition, forge one, and wipe it all."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from datetime import UTC, datetime
+
+from specstatus.check.probe.observer import Observer
+from specstatus.check.probe.readiness import ByCondition
+from specstatus.check.rules.catalog import Verdict
+from specstatus.check.rules.history import NO_CONDITIONS
+from specstatus.check.rules.reading import as_dict, as_list, conditions, dig, generation
+from specstatus.check.rules.snapshot import FOREIGN_TYPE
+from specstatus.conditions import timestamp
+from specstatus.errors import ApiError
+from specstatus.resources import Json
+from specstatus.terminal import shorten
+
+FORGE, WIPE = "forge", "wipe status"
+_FORGED_REASON = "ForgedByProbe"
+_REPAIR = "the status to be repaired"
+
+
+def add_foreign_condition(observer: Observer) -> Iterator[Verdict]:
+    if not conditions(observer.body):
+        yield from observer.skip(NO_CONDITIONS, "foreign-condition-erased")
+        return
+    observer.say("Adding another controller's condition")
+    foreign = {
+        "type": FOREIGN_TYPE,
+        "status": "True",
+        "reason": "Probed",
+        "message": "Stands for the condition of another controller.",
+        "lastTransitionTime": timestamp(datetime.now(UTC)),
+    }
+    _write_conditions(observer, "add a condition", lambda entries: [*entries, foreign])
+
+
+def tamper(observer: Observer) -> Iterator[Verdict]:
+    ready = observer.ready
+    can_forge = isinstance(ready, ByCondition) and ready.is_present(observer.body)
+    for step in (_forge, _wipe) if can_forge else (_wipe,):
+        was_ready, started = observer.is_ready, time.monotonic()
+        if not (yield from step(observer)):
+            return
+        event, took = observer.specimen.last_event, time.monotonic() - started
+        timeout = observer.patience.timeout
+        # A repair may pass through not ready.
+        if not was_ready or observer.specimen.until(lambda: observer.is_ready, timeout, ready.name):
+            continue
+        shown = shorten(ready.shown(observer.body), 160)
+        if step is _wipe and took < observer.patience.settle:  # The wipe is the likely cause.
+            fact = f"The object was ready before the wipe, and {timeout:g} s after it {shown}."
+            yield observer.find("status-not-rebuilt", fact, event)
+        else:
+            fact = f"{ready.name} held for generation {generation(observer.body)}, and now {shown}."
+            yield observer.find("ready-withdrawn", fact, event)
+        return
+
+
+def _forge(observer: Observer) -> Generator[Verdict, None, bool]:
+    type, timeout = observer.ready.name, observer.patience.timeout
+    observer.say(f"Forging {type}")
+    lie = {"status": str(not observer.ready.holds(observer.body)), "reason": _FORGED_REASON}
+
+    def forged(entries: list[Json]) -> list[Json]:
+        return [one | lie if dig(one, "type") == type else one for one in entries]
+
+    def is_repaired() -> bool:
+        now = conditions(observer.body).get(type, {})
+        return any(now.get(key) != value for key, value in lie.items())
+
+    event = _write_conditions(observer, f"{FORGE} {type}", forged)
+    if not (repaired := observer.specimen.until(is_repaired, timeout, _REPAIR)):
+        fact = f"The forged {type} still stands after {timeout:g} s."
+        yield observer.find("status-not-rebuilt", fact, event)
+    return repaired
+
+
+def _wipe(observer: Observer) -> Generator[Verdict, None, bool]:
+    observer.say("Wiping the status")
+    specimen, ready, before = observer.specimen, observer.ready, observer.body
+    event = specimen.write(WIPE, {"status": None}, _endpoint(observer))
+    left = as_dict(specimen.history.moments[event].body.get("status"))
+    had = as_dict(before.get("status"))
+    lost = {key for key in had if had[key] != left.get(key)}
+    if conditions(before).keys() <= {FOREIGN_TYPE}:
+        lost.discard("conditions")
+    if not lost:
+        yield from observer.skip("The wipe removed nothing.", "status-not-rebuilt")
+        return False
+
+    # Other fields may rightly differ: the world moves on, and some tell of the past.
+    def fault() -> str | None:
+        status = as_dict(observer.body.get("status"))
+        back = {key for key in lost if status.get(key) != left.get(key)}
+        missing = ["observedGeneration"] if "observedGeneration" in lost - back else []
+        if ready.is_present(before) and not ready.is_present(observer.body):
+            missing.append(ready.name)
+        if not back:
+            return "is not back"
+        return f"is back without {' and '.join(missing)}" if missing else None
+
+    timeout = observer.patience.timeout
+    if not (repaired := specimen.until(lambda: not fault(), timeout, _REPAIR)):
+        fact = f"After {timeout:g} s, the wiped status {fault()}."
+        yield observer.find("status-not-rebuilt", fact, event)
+    return repaired
+
+
+def _endpoint(observer: Observer) -> str | None:
+    return "status" if "status" in observer.specimen.target.subresources else None
+
+
+def _write_conditions(
+    observer: Observer, action: str, edit: Callable[[list[Json]], list[Json]]
+) -> int:
+    specimen, deadline = observer.specimen, time.monotonic() + observer.patience.timeout
+    while True:
+        patch = {
+            "metadata": {"resourceVersion": specimen.body["metadata"]["resourceVersion"]},
+            "status": {"conditions": edit(as_list(dig(specimen.body, "status", "conditions")))},
+        }
+        try:
+            return specimen.write(action, patch, _endpoint(observer))
+        except ApiError as error:
+            if error.code != 409 or time.monotonic() > deadline:
+                raise
+            specimen.catch_up()
