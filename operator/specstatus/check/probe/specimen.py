@@ -68,7 +68,7 @@ class Specimen:
             try:
                 created = self.api.create(self.target.collection, self.target.body, **_WRITE)
             except ApiError as error:
-                if error.passing:  # It may have been made all the same.
+                if error.transient:  # It may have been made all the same.
                     cleanup.callback(self._delete)
                 raise ProbeError(f"The sample could not be created: {brief(error)}") from error
             cleanup.callback(self._delete)

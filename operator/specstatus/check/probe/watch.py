@@ -25,6 +25,6 @@ def follow(
         except ApiError as error:
             if error.code == 410:
                 since = None
-            elif not error.passing:
+            elif not error.transient:
                 raise
             closed.wait(0.5)
