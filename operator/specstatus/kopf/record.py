@@ -1,0 +1,150 @@
+"""Which handler has done what on which spec: the part that kopf does not remember.
+
+kopf keeps one last-handled spec, and sets it when a cycle of handlers ends, however it ends. So
+it forgets a failure, and takes a handler that ran before an edit to have seen the edit. A record
+lists every spec that a handler may have acted on. Each is owed a cycle that leads from it to the
+current spec, in which only the handlers run that have not succeeded there yet.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from specstatus import Json
+
+# Stands in for a spec's digest before the first spec. The cycle that leads from it is creation.
+NO_SPEC = "none"
+
+Cause = Literal["spec", "metadata", "resume", "delete"]
+
+
+class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A handler's last call, which did not succeed. With no message it waits for subhandlers."""
+
+    cause: Cause
+    message: str = ""
+    final: bool = False
+
+
+class Record(msgspec.Struct, omit_defaults=True):
+    """Specs appear as their digests."""
+
+    owner: str  # namespace/name, so that a copy of the object inherits nothing
+    spec: str  # the one that the handlers work on, or last worked on
+    trail: list[str]  # oldest first; only `spec` once nothing is owed
+    handled: str | None = None  # the one that every handler has done, if there is one
+    inherited: bool = False  # `handled` is only kopf's word
+    succeeded: dict[str, str] = {}  # handler: spec; these are not to run in this cycle
+    attempts: dict[str, Attempt] = {}  # by handler; all on `spec`
+    stopped: bool = False  # a cycle ended in failure, so what is owed waits for an edit
+    only_created: bool = False  # the trail began with creation, and no update has succeeded
+
+    def next_base(self, current: str) -> str | None:
+        """The spec from which the cycle that is due leads to the current one."""
+        if self.stopped and self.spec == current:
+            return None
+        return next((spec for spec in self.trail if spec != current), None)
+
+    def begin(self, current: str, essences: Mapping[str, Json]) -> None:
+        """Turn to a new spec. It is stored before a handler runs, as a kill leaves no note."""
+        for handler in self.attempts:
+            self._release(handler)
+        self.spec, self.attempts, self.stopped = current, {}, False
+        first, *others = self.trail
+        self.only_created |= first == NO_SPEC
+
+        def is_needed(spec: str) -> bool:
+            # Else the first cycle runs the same handlers, and edits cannot grow the trail for ever.
+            return spec in self.succeeded.values() or (
+                first != NO_SPEC
+                and not _changes(essences[spec], essences[current])
+                <= _changes(essences[first], essences[current])
+            )
+
+        self.trail = [first, *filter(is_needed, others)]
+        if current not in self.trail:
+            self.trail.append(current)
+        self._release_for_next_cycle()
+
+    def note_success(self, handler: str, base: str | None) -> None:
+        self.attempts.pop(handler, None)
+        if base is None:
+            # It saw only a label change or a restart. If it had failed, it is owed the real change.
+            self._go_on_if_cured()
+            return
+        self.succeeded[handler] = self.spec
+        self.only_created &= base == NO_SPEC
+        if self.handled != self.spec:
+            self.handled = None
+
+    def note_attempt(self, handler: str, attempt: Attempt) -> None:
+        self.attempts[handler] = attempt
+        self._go_on_if_cured()
+
+    def end_cycle(self, base: str | None) -> None:
+        """kopf has no handler left to run for this base, or had none."""
+        self.attempts = self._failures()
+        if base is None:
+            return
+        if self.attempts:
+            self.stopped = True
+            for handler in self.attempts:  # To kopf, a parent succeeds over a failed subhandler.
+                self._release(handler)
+            return
+        self.trail.remove(base)
+        if self.only_created and base != NO_SPEC:
+            # Edited during creation, and no update handler matches: create again.
+            self.trail.insert(0, NO_SPEC)
+        if self.trail != [self.spec]:
+            self._release_for_next_cycle()
+            return
+        if self.spec in self.succeeded.values():
+            self.handled, self.inherited = self.spec, False
+        self.succeeded, self.only_created = {}, False
+
+    def _failures(self) -> dict[str, Attempt]:
+        return {handler: attempt for handler, attempt in self.attempts.items() if attempt.final}
+
+    def _go_on_if_cured(self) -> None:
+        if self.stopped and not self._failures():
+            self.stopped = False
+
+    def _release_for_next_cycle(self) -> None:
+        base = self.next_base(self.spec)
+        for handler in [handler for handler, spec in self.succeeded.items() if spec == base]:
+            self._release(handler)
+
+    def _release(self, handler: str) -> None:
+        """Let it run again, and its parents, without which a subhandler cannot."""
+        self.succeeded = {
+            other: spec
+            for other, spec in self.succeeded.items()
+            if not f"{handler}/".startswith(f"{other}/")
+        }
+
+
+def digest(essence: Mapping[str, Any]) -> str:
+    """Of the part of kopf's essence that metadata.generation follows."""
+    return hashlib.sha256(json.dumps(sorted(_spec_leaves(essence))).encode()).hexdigest()[:16]
+
+
+def _changes(old: Json, new: Json) -> set[tuple[str, ...]]:
+    return {path for path, _ in _spec_leaves(old) ^ _spec_leaves(new)}
+
+
+def _spec_leaves(essence: Mapping[str, Any]) -> set[tuple[tuple[str, ...], str]]:
+    spec = {key: value for key, value in essence.items() if key not in ("metadata", "status")}
+    return set(_leaves(spec, ()))
+
+
+def _leaves(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """As in kopf's diff, a list is one value, and a null equals an absent key."""
+    if isinstance(value, dict):
+        yield path, "{}"
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, key))
+    elif value is not None:
+        yield path, json.dumps(value, sort_keys=True)
