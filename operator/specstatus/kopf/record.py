@@ -3,7 +3,7 @@
 kopf keeps one last-handled spec, and sets it when a cycle of handlers ends, however it ends. So
 it forgets a failure, and takes a handler that ran before an edit to have seen the edit. A record
 lists every spec that a handler may have acted on. Each is owed a cycle that leads from it to the
-current spec, in which only the handlers run that have not succeeded there yet.
+current spec. A handler that has already seen those changes through sits that cycle out.
 """
 
 import hashlib
@@ -29,6 +29,15 @@ class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
     final: bool = False
 
 
+class Success(msgspec.Struct, frozen=True, omit_defaults=True):
+    spec: str
+    # Specs on which it may have been half done, in fields that this call's diff did not show.
+    unseen: tuple[str, ...] = ()
+
+    def is_owed_a_cycle_from(self, spec: str | None) -> bool:
+        return spec == self.spec or spec in self.unseen
+
+
 class Record(msgspec.Struct, omit_defaults=True):
     """Specs appear as their digests."""
 
@@ -37,7 +46,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     trail: list[str]  # oldest first; only `spec` once nothing is owed
     handled: str | None = None  # the one that every handler has done, if there is one
     inherited: bool = False  # `handled` is only kopf's word
-    succeeded: dict[str, str] = {}  # handler: spec; these are not to run in this cycle
+    succeeded: dict[str, Success] = {}  # by handler; these are not to run in this cycle
     attempts: dict[str, Attempt] = {}  # by handler; all on `spec`
     stopped: bool = False  # a cycle ended in failure, so what is owed waits for an edit
     only_created: bool = False  # the trail began with creation, and no update has succeeded
@@ -58,24 +67,22 @@ class Record(msgspec.Struct, omit_defaults=True):
 
         def is_needed(spec: str) -> bool:
             # Else the first cycle runs the same handlers, and edits cannot grow the trail for ever.
-            return spec in self.succeeded.values() or (
-                first != NO_SPEC
-                and not _changes(essences[spec], essences[current])
-                <= _changes(essences[first], essences[current])
-            )
+            is_owed = any(done.is_owed_a_cycle_from(spec) for done in self.succeeded.values())
+            return is_owed or not _covers(first, spec, current, essences)
 
         self.trail = [first, *filter(is_needed, others)]
         if current not in self.trail:
             self.trail.append(current)
         self._release_for_next_cycle()
 
-    def note_success(self, handler: str, base: str | None) -> None:
+    def note_success(self, handler: str, base: str | None, essences: Mapping[str, Json]) -> None:
         self.attempts.pop(handler, None)
         if base is None:
             # It saw only a label change or a restart. If it had failed, it is owed the real change.
             self._go_on_if_cured()
             return
-        self.succeeded[handler] = self.spec
+        unseen = (spec for spec in self.trail if not _covers(base, spec, self.spec, essences))
+        self.succeeded[handler] = Success(self.spec, tuple(unseen))
         self.only_created &= base == NO_SPEC
         if self.handled != self.spec:
             self.handled = None
@@ -101,7 +108,7 @@ class Record(msgspec.Struct, omit_defaults=True):
         if self.trail != [self.spec]:
             self._release_for_next_cycle()
             return
-        if self.spec in self.succeeded.values():
+        if any(done.spec == self.spec for done in self.succeeded.values()):
             self.handled, self.inherited = self.spec, False
         self.succeeded, self.only_created = {}, False
 
@@ -114,8 +121,9 @@ class Record(msgspec.Struct, omit_defaults=True):
 
     def _release_for_next_cycle(self) -> None:
         base = self.next_base(self.spec)
-        for handler in [handler for handler, spec in self.succeeded.items() if spec == base]:
-            self._release(handler)
+        for handler, done in list(self.succeeded.items()):
+            if done.is_owed_a_cycle_from(base):
+                self._release(handler)
 
     def _release(self, handler: str) -> None:
         """Let it run again, and its parents, without which a subhandler cannot."""
@@ -129,6 +137,14 @@ class Record(msgspec.Struct, omit_defaults=True):
 def digest(essence: Mapping[str, Any]) -> str:
     """Of the part of kopf's essence that metadata.generation follows."""
     return hashlib.sha256(json.dumps(sorted(_spec_leaves(essence))).encode()).hexdigest()[:16]
+
+
+def _covers(base: str, other: str, current: str, essences: Mapping[str, Json]) -> bool:
+    """Whether the diff from `base` to the current spec has every field of that from `other`."""
+    if base == NO_SPEC:
+        return True
+    now = essences[current]
+    return _changes(essences[other], now) <= _changes(essences[base], now)
 
 
 def _changes(old: Json, new: Json) -> set[tuple[str, ...]]:

@@ -96,7 +96,7 @@ async def _ask(verdict: Callable[..., Any], report: _Report, of_event: dict[str,
         return reconciling("VerdictRetrying", str(error), failure=True)
     except Exception as error:
         if not report.state or report.state.reason != "VerdictRetrying":
-            arguments["logger"].exception("The verdict failed, and will be asked again.")
+            of_event["logger"].exception("The verdict failed, and will be asked again.")
         return reconciling("VerdictRetrying", f"{type(error).__name__}: {error}", failure=True)
     if isinstance(answer, State):
         return answer

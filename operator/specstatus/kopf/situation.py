@@ -44,7 +44,7 @@ class Situation:
             handled = None if last == NO_SPEC else last
             record = Record(owner, last, [last], handled, inherited=handled is not None)
         # Where there was no room for an essence, every field will look new to the handlers.
-        essences = {spec: essences.get(spec, {}) for spec in record.trail}
+        essences = {spec: essences.get(spec, {"spec": {}}) for spec in record.trail}
         if last_handled is not None:
             essences[last] = last_handled
         spec = digest(essence)
@@ -108,6 +108,7 @@ def _decode(text: str | None) -> tuple[Record | None, dict[str, Json]]:
     try:
         stored = msgspec.json.decode(text, type=_Stored)
         unpacked = zlib.decompress(base64.b64decode(stored.essences)) if stored.essences else b"{}"
-        return stored.record, msgspec.json.decode(unpacked, type=dict[str, Json])
-    except (ValueError, zlib.error):  # Edited by hand. The handlers must go on without it.
+        essences = msgspec.json.decode(unpacked, type=dict[str, Json])
+    except (ValueError, zlib.error):
         return None, {}
+    return (stored.record, essences) if stored.record.spec in stored.record.trail else (None, {})

@@ -58,7 +58,12 @@ class Tracker:
             self._extra_fields[_kind(body)] = fields
 
     def stored_record(self, body: kopf.Body) -> str | None:
-        return (self._home.fetch(key=_RECORD_KEY, body=body) or {}).get("message")
+        try:
+            stored = self._home.fetch(key=_RECORD_KEY, body=body)
+        except ValueError:  # Edited by hand. The handlers must go on without it.
+            return None
+        text = stored.get("message") if isinstance(stored, dict) else None
+        return text if isinstance(text, str) else None
 
     def situation(self, body: kopf.Body) -> Situation:
         return self._read(body, self.stored_record(body))
@@ -73,7 +78,9 @@ class Tracker:
         unedited = copy.deepcopy(situation.record)
         yield situation.record
         if situation.record != unedited:
-            text = situation.encode(situation.last_handled if last_handled is None else last_handled)
+            text = situation.encode(
+                situation.last_handled if last_handled is None else last_handled
+            )
             self._home.store(key=_RECORD_KEY, record={"message": text}, body=body, patch=patch)
 
     def _read(self, body: kopf.Body, stored: str | None) -> Situation:
@@ -151,9 +158,9 @@ class _Progress(kopf.ProgressStorage):
                 if ours.spec != before.spec:
                     ours.begin(before.spec, before.essences)
                 if self._was_created_unrecorded(before, stored):
-                    ours.note_success(key, NO_SPEC)
+                    ours.note_success(key, NO_SPEC, before.essences)
             elif has_run and record.get("success"):
-                ours.note_success(key, before.base)
+                ours.note_success(key, before.base, before.essences)
             elif has_run:
                 final = bool(record.get("failure"))
                 ours.note_attempt(key, Attempt(before.cause, _message(record), final))

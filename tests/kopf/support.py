@@ -1,0 +1,214 @@
+"""Kinds of a test's own, `kopf run`, and short ways to act on one object."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from uuid import uuid4
+
+import yaml
+
+from specstatus import Kind
+from specstatus.sandbox import wait_for
+
+PROGRAMS = Path(sys.executable).parent
+PAGE = Path(__file__).parents[2] / "docs/kopf.md"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+FREE_FORM = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+
+
+def block(containing):
+    """The one code block of the page that has this text."""
+    blocks = re.findall(r"^```\w+\n(.*?)^```", PAGE.read_text(), re.MULTILINE | re.DOTALL)
+    [found] = [text for text in blocks if containing in text]
+    return found
+
+
+def documented_version():
+    version = yaml.safe_load(block("subresources:"))
+    version["schema"]["openAPIV3Schema"]["properties"]["spec"] = FREE_FORM
+    return version
+
+
+def tutorial_version():
+    root = {"type": "object", "properties": {"spec": FREE_FORM, "status": FREE_FORM}}
+    return {"schema": {"openAPIV3Schema": root}}
+
+
+def unique(prefix):
+    return f"{prefix}-{uuid4().hex[:8]}"
+
+
+class Group:
+    """An API group and a namespace, with the operators that serve them."""
+
+    def __init__(self, sandbox, folder):
+        self.sandbox, self.api, self.folder = sandbox, sandbox.api, folder
+        self.namespace = unique("kopf")
+        self.name = f"{self.namespace}.example"
+        self.kinds, self.process = {}, None
+        self.api.create("/api/v1/namespaces", {"metadata": {"name": self.namespace}})
+
+    def install(self, plural, version=None, scope="Namespaced"):
+        kind = Kind(f"{self.name}/v1", plural[:-1].title(), plural)
+        spec = {
+            "group": self.name,
+            "scope": scope,
+            "names": {"kind": kind.name, "plural": plural},
+            "versions": [self._served(version or documented_version())],
+        }
+        self.api.create(CRDS, {"metadata": {"name": f"{plural}.{self.name}"}, "spec": spec})
+        self.kinds[plural] = kind, self.namespace if scope == "Namespaced" else None
+        wait_for(lambda: f"'{plural}'" in str(self.api.find(f"/apis/{self.name}/v1")), plural)
+        wait_for(lambda: self.api.find(kind.path()), plural)
+
+    def change_crd(self, plural, version):
+        patch = {"spec": {"versions": [self._served(version)]}}
+        self.api.merge(f"{CRDS}/{plural}.{self.name}", patch)
+
+    def _served(self, version):
+        return {"name": "v1", "served": True, "storage": True, **version}
+
+    def grant(self, *rules):
+        """Adds rules to the account `operator`, and returns its kubeconfig."""
+        rbac, name = "rbac.authorization.k8s.io", unique("grant")
+        account = f"/api/v1/namespaces/{self.namespace}/serviceaccounts"
+        if not self.api.find(f"{account}/operator"):
+            self.api.create(account, {"metadata": {"name": "operator"}})
+        path = f"/apis/{rbac}/v1/namespaces/{self.namespace}"
+        self.api.create(f"{path}/roles", {"metadata": {"name": name}, "rules": rules})
+        binding = {
+            "metadata": {"name": name},
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": "operator"}],
+        }
+        self.api.create(f"{path}/rolebindings", binding)
+        return str(self.sandbox.kubeconfig_for(self.namespace, "operator"))
+
+    def rule(self, resource, *verbs):
+        return {"apiGroups": [self.name], "resources": [resource], "verbs": verbs}
+
+    def start(self, source=None, **env):
+        self.kill()
+        source = source or Path(__file__).with_name("scripted_operator.py")
+        command = [PROGRAMS / "kopf", "run", "--standalone", "-n", self.namespace, source]
+        env = {"GROUP": self.name, "SCRIPT": str(self.folder), **env}
+        self.process = self.sandbox.spawn(self.namespace, command, env)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def log(self):
+        return self.sandbox.output(self.namespace) if self.process else ""
+
+    def close(self):
+        self.kill()
+        print(self.log())
+        for plural, (kind, _) in self.kinds.items():
+            for item in self.api.get(kind.path())["items"]:
+                if item["metadata"].get("finalizers"):
+                    path = kind.path(item["metadata"].get("namespace"), item["metadata"]["name"])
+                    self.api.merge(path, {"metadata": {"finalizers": None}})
+            self.api.delete(f"{CRDS}/{plural}.{self.name}")
+        self.api.delete(f"/api/v1/namespaces/{self.namespace}")
+
+    def create(self, plural, orders=None, metadata=None, **spec):
+        thing = Thing(self, plural)
+        thing.order(**orders or {})
+        body = {"apiVersion": thing.kind.api_version, "kind": thing.kind.name, "spec": spec}
+        body["metadata"] = {**(metadata or {}), "name": thing.name}
+        created = self.api.create(thing.kind.path(thing.namespace), body)
+        thing.versions.append(created)
+        return thing
+
+    def writes(self, since):
+        requests = self.sandbox.audit.requests(since)
+        return [r for r in requests if r.is_write and self.name in r.uri and "kopf" in r.agent]
+
+
+class Thing:
+    def __init__(self, group, plural):
+        self.group, self.api, self.name = group, group.api, unique("thing")
+        self.kind, self.namespace = group.kinds[plural]
+        self.path = self.kind.path(self.namespace, self.name)
+        self.versions = []
+
+    def get(self):
+        return self.api.get(self.path)
+
+    def edit(self, **spec):
+        return self.api.merge(self.path, {"spec": spec})
+
+    def label(self, **labels):
+        return self.api.merge(self.path, {"metadata": {"labels": labels}})
+
+    def write_status(self, status):
+        return self.api.merge(f"{self.path}/status", {"status": status})
+
+    def order(self, **outcomes):
+        for handler, outcome in outcomes.items():
+            draft = self.group.folder / "draft"
+            draft.write_text(outcome)
+            draft.replace(self.group.folder / f"{self.name}.{handler}")
+
+    def calls(self, handler=None):
+        """Each is [handler, reason, spec, old]."""
+        path = self.group.folder / f"{self.name}.calls"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [call for call in map(json.loads, lines) if handler in (None, call[0])]
+
+    def sizes(self, handler):
+        return [(reason, spec["size"]) for _, reason, spec, _ in self.calls(handler)]
+
+    def await_calls(self, handler, count=1):
+        wait_for(lambda: len(self.calls(handler)) >= count, f"{count} calls of {handler}")
+
+    def reaches(self, state, reason=None):
+        """The condition's message, once it holds for the current generation."""
+
+        def check():
+            found = holding(self.get())
+            return found and found["type"] == state and reason in (None, found["reason"]) and found
+
+        try:
+            return wait_for(check, state)["message"]
+        except TimeoutError:
+            raise AssertionError(f"Not {state} {reason}: {self.get()}") from None
+
+    def history(self):
+        """Every version of the object so far."""
+        last = self.get()["metadata"]["resourceVersion"]
+        while (since := self.versions[-1]["metadata"]["resourceVersion"]) != last:
+            path, only = self.kind.path(self.namespace), f"metadata.name={self.name}"
+            for event in self.api.watch(path, since, fieldSelector=only):
+                self.versions.append(event["object"])
+                if event["object"]["metadata"]["resourceVersion"] == last:
+                    break
+        return self.versions
+
+    def states(self, generation):
+        """Those that it has shown for this generation, in order."""
+        found = [holding(b) for b in self.history() if b["metadata"]["generation"] == generation]
+        types = [condition["type"] for condition in found if condition]
+        return [type for at, type in enumerate(types) if types[at - 1 : at] != [type]]
+
+
+def holding(body):
+    """The one of our conditions that is True, if the status is about the current generation."""
+    status, generation = body.get("status", {}), body["metadata"]["generation"]
+    found = [
+        condition
+        for condition in status.get("conditions", [])
+        if condition["type"] in ("Ready", "Reconciling", "Stalled")
+        if (condition["status"], condition.get("observedGeneration")) == ("True", generation)
+    ]
+    assert len(found) <= 1, status
+    return found[0] if found and status.get("observedGeneration") == generation else None
+
+
+def condition(type, **fields):
+    time = "2020-01-01T00:00:00Z"
+    entry = {"type": type, "status": "True", "reason": "ByHand", "message": ""}
+    return entry | {"lastTransitionTime": time} | fields

@@ -1,0 +1,91 @@
+"""A CRD, a role or a login that is not right: one line of advice, and the advice works."""
+
+import pytest
+import yaml
+
+from specstatus.sandbox import wait_for
+from tests.kopf.support import FREE_FORM, documented_version, tutorial_version
+
+pytestmark = pytest.mark.slow
+
+
+def advice_after_handling(group, **env):
+    """The objects, once their handlers have run, and the YAML from the one log line."""
+    group.start(**env)
+    tickets = [group.create("tickets", size=1) for _ in range(3)]
+    for ticket in tickets:
+        wait_for(lambda t=ticket: "last-handled" in str(t.get()), "the handlers to finish")
+    wait_for(lambda: "Cannot write the status" in group.log(), "the advice")
+    [line] = [line for line in group.log().splitlines() if "Cannot write the status" in line]
+    return tickets, yaml.safe_load(line.split(". Add ")[1].split(": ", 1)[1])
+
+
+def assert_recovered(group, tickets):
+    for ticket in tickets:
+        ticket.reaches("Ready")
+        assert len(ticket.calls()) == 2
+    assert group.log().count("Cannot write the status") == 1
+
+
+def test_a_missing_subresource(group):
+    group.install("tickets", tutorial_version())
+    tickets, addition = advice_after_handling(group)
+    assert not any("conditions" in ticket.get().get("status", {}) for ticket in tickets)
+    group.change_crd("tickets", tutorial_version() | addition)
+    assert_recovered(group, tickets)
+
+
+@pytest.mark.parametrize("pruned", ["everything", "one field"])
+def test_a_schema_that_prunes(group, pruned):
+    version = documented_version()
+    properties = version["schema"]["openAPIV3Schema"]["properties"]
+    if pruned == "everything":
+        properties["status"] = {"type": "object", "properties": {"first": FREE_FORM}}
+    else:
+        items = properties["status"]["properties"]["conditions"]["items"]
+        del items["properties"]["observedGeneration"]
+    group.install("tickets", version)
+    tickets, addition = advice_after_handling(group)
+    properties |= addition
+    assert version == documented_version()
+    group.change_crd("tickets", version)
+    assert_recovered(group, tickets)
+
+
+def test_a_missing_permission(group):
+    group.install("trees")  # Its handlers return nothing, so kopf itself needs no /status.
+    group.start(KUBECONFIG=group.grant(group.rule("trees", "list", "watch", "patch")))
+    tree = group.create("trees", colour="red")
+    wait_for(lambda: "last-handled" in str(tree.get()), "the handler to finish")
+    wait_for(lambda: "A permission is missing" in group.log(), "the advice")
+    [line] = [line for line in group.log().splitlines() if "Cannot write the status" in line]
+    group.grant(yaml.safe_load(line.split("ClusterRole: ")[1]))
+    tree.reaches("Ready")
+    assert len(tree.calls()) == group.log().count("Cannot write the status") == 1
+
+
+@pytest.mark.parametrize("login", ["token", "session"])
+def test_the_authors_login_is_used_and_asked_again_after_a_401(group, login):
+    sandbox, token = group.sandbox, group.folder / "token"
+    group.install("tickets")
+    group.grant(group.rule("tickets", "list", "watch", "patch"), group.rule("tickets/status", "*"))
+    token.write_text(sandbox.service_account_token(group.namespace, "operator"))
+    nowhere = str(group.folder / "no-kubeconfig")
+    mark = sandbox.audit.mark()
+    group.start(LOGIN=login, SERVER=sandbox.server, CA=str(sandbox.authority), KUBECONFIG=nowhere)
+    wait_for(
+        lambda: any(
+            group.name in r.uri and r.verb == "watch" and "kopf" in r.agent
+            for r in sandbox.audit.requests(mark)
+        ),
+        "kopf to log in",
+    )
+
+    # kopf has logged in by now, and the status writer has not.
+    right = token.read_text()
+    token.write_text("expired")
+    ticket = group.create("tickets", size=1)
+    wait_for(lambda: "Pass the operator's login handler" in group.log(), "the refusal")
+    token.write_text(right)
+    ticket.reaches("Ready")
+    assert "Unclosed" not in group.log()
