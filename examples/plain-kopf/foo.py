@@ -50,11 +50,13 @@ def reconcile(namespace, name):
     foo_at = ("try.com", "v1alpha1", namespace, "foos", name)
     child_at = ("apps", "v1", namespace, "deployments", name)
     foo, child = read(foo_at), read(child_at)
-    if not foo or "deletionTimestamp" in foo["metadata"]:
+    if not foo:
         return None
 
     owners = child["metadata"].get("ownerReferences", []) if child else []
-    if child and foo["metadata"]["uid"] not in [owner["uid"] for owner in owners]:
+    if "deletionTimestamp" in foo["metadata"]:
+        state = reconciling("Deleting", "The Foo is being deleted.")
+    elif child and foo["metadata"]["uid"] not in [owner["uid"] for owner in owners]:
         child, state = None, stalled("NameTaken", f"Deployment {name} is not owned by this Foo.")
     else:
         try:

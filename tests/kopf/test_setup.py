@@ -85,7 +85,7 @@ def test_the_authors_login_is_used_and_asked_again_after_a_401(group, login):
     right = token.read_text()
     token.write_text("expired")
     ticket = group.create("tickets", size=1)
-    wait_for(lambda: "Pass the operator's login handler" in group.log(), "the refusal")
+    wait_for(lambda: "pass it as login=" in group.log(), "the refusal")
     token.write_text(right)
     ticket.reaches("Ready")
     assert "Unclosed" not in group.log()

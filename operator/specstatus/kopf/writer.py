@@ -25,6 +25,7 @@ _STATUS_SCHEMA = (
     "lastTransitionTime: {type: string, format: date-time}}}}}}"
 )
 _ADD_SCHEMA = f"Add under openAPIV3Schema.properties in the CRD: {_STATUS_SCHEMA}"
+_PASS_LOGIN = "If the operator has a login handler, pass it as login=."
 _REPEAT_SECONDS = 3600
 
 
@@ -42,24 +43,33 @@ class StatusWriter:
         try:
             stored = await self._connection.request("PATCH", path, patch)
         except ApiError as error:
-            # The object has changed or gone, and the event that says so is on its way.
-            if error.code == 409 or (error.code == 404 and await self._has_status(resource)):
-                return True
-            self._complain(resource, error.code, _advice(resource, error))
-            return False
+            advice = await self._advice(resource, error)
+            if advice:
+                self._complain(resource, error.code, advice)
+            return advice is None
         if status_patch(stored, state) is not None:
             self._complain(resource, 200, f"The CRD's schema prunes its fields. {_ADD_SCHEMA}")
             return False
         return True
 
-    async def _has_status(self, resource: kopf.Resource) -> bool:
-        """Asked afresh, since kopf may have no permission to see that a CRD has changed."""
-        path = resource.get_url().removesuffix(f"/{resource.plural}")
+    async def _advice(self, resource: kopf.Resource, error: ApiError) -> str | None:
+        """None if the object has changed or gone, since the event that says so is on its way."""
+        if error.code == 409:
+            return None
+        if error.code != 404:
+            return _explain(resource, error)
+        # Asked afresh, since kopf may have no permission to see that a CRD has changed.
         try:
+            path = resource.get_url().removesuffix(f"/{resource.plural}")
             served = await self._connection.request("GET", path)
-        except ApiError:
-            return "status" in resource.subresources
-        return any(entry["name"] == f"{resource.plural}/status" for entry in served["resources"])
+        except ApiError as other:
+            return _explain(resource, other)
+        if any(entry["name"] == f"{resource.plural}/status" for entry in served["resources"]):
+            return None
+        return (
+            "The CRD has no status subresource. "
+            f"Add to its version {resource.version}: subresources: {{status: {{}}}}"
+        )
 
     def _complain(self, resource: kopf.Resource, code: int, advice: str) -> None:
         if (now := time.monotonic()) >= self._quiet_until.get(code, now):
@@ -68,12 +78,9 @@ class StatusWriter:
             logger.error("Cannot write the status of %s. %s", kind, " ".join(advice.split()))
 
 
-def _advice(resource: kopf.Resource, error: ApiError) -> str:
+def _explain(resource: kopf.Resource, error: ApiError) -> str:
     if error.code == 404:
-        return (
-            "The CRD has no status subresource. "
-            f"Add to its version {resource.version}: subresources: {{status: {{}}}}"
-        )
+        return f"The cluster that it logged in to does not serve this kind. {_PASS_LOGIN}"
     if error.code == 403 and "cannot patch resource" in error.message:
         return (
             "A permission is missing. Add to the rules of the operator's Role or ClusterRole: "
@@ -83,5 +90,5 @@ def _advice(resource: kopf.Resource, error: ApiError) -> str:
     if error.code == 422:
         return f"The server refuses it ({error.message}). {_ADD_SCHEMA}"
     if error.code == 401:
-        return f"{error.message.rstrip('.')}. Pass the operator's login handler as login=."
+        return f"{error.message.rstrip('.')}. {_PASS_LOGIN}"
     return f"It will be tried again: {error.message}"
