@@ -10,6 +10,8 @@ import pytest
 from specstatus.sandbox import wait_for
 from tests.kopf.support import PROGRAMS, block, condition, holding, tutorial_version
 
+pytestmark = pytest.mark.slow
+
 
 def save(group, text):
     source = group.folder / "accounts.py"
@@ -43,7 +45,6 @@ def kubectl_wait(account, seconds):
     return account.group.sandbox.kubectl("wait", target, *flags, check=False)
 
 
-@pytest.mark.slow
 def test_before(group):
     group.install("accounts", tutorial_version())
     group.start(save(group, without_the_call()))
@@ -53,7 +54,6 @@ def test_before(group):
     assert ("error", "status-subresource-missing") in probe(group, "--timeout=4")
 
 
-@pytest.mark.slow
 def test_after(group):
     group.install("accounts")
     account = group.create("accounts", quota=1)
@@ -70,7 +70,6 @@ def test_after(group):
     assert probe(group) == {("warning", "state-in-annotations")}
 
 
-@pytest.mark.slow
 def test_waiting_for_pods(group):
     group.install("accounts")
     handlers = block("def provision").rsplit("specstatus.kopf.report_status", 1)[0]

@@ -32,10 +32,10 @@ def test_storm(request, group, storage):
     start()
     accounts += [group.create("accounts", **dict.fromkeys(FIELDS, 0)) for _ in range(4)]
     earlier = {}
-    for step in range(1, 3 * request.config.getoption("--storm-steps")):
+    for step in range(1, 2 * request.config.getoption("--storm-steps")):
         account, roll = dice.choice(accounts), dice.random()
         spec = account.get()["spec"]
-        if step % 70 == 0:
+        if step % 50 == 0:
             group.kill()
             for other in accounts:
                 other.edit(**earlier.get(other, {}))

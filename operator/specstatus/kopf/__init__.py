@@ -63,6 +63,8 @@ def report_status(
             tracker_of(settings).follow(resource)
         return True
 
+    selects.__qualname__ = name  # kopf prints it when the cluster has no such kind.
+
     @kopf.on.event(
         selects,
         group=group,
