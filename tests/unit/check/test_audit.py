@@ -57,6 +57,7 @@ AT_WORK = condition("Reconciling", observedGeneration=2)
         (thing(condition(observedGeneration=1), AT_WORK, observed=1), set()),
         (thing(condition(status="False", observedGeneration=2), observed=1), set()),
         (thing(condition(), observed=1), {"observed-generation-lags"}),
+        (thing(condition(observedGeneration=2), observed=-1), {"observed-generation-lags"}),
         (thing(observed=-1), {"observed-generation-lags"}),
         (thing(condition(observedGeneration=1)), {"stale-ready"}),
         (thing(condition(observedGeneration=3), observed=3), {"!observed-generation-ahead"}),

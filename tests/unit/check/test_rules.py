@@ -70,7 +70,7 @@ ON_NODES = {"desiredNumberScheduled": 2, "currentNumberScheduled": 2, "updatedNu
         ("Deployment", workload({}, generation=3), "its generation 3 is not observed"),
         ("Deployment", workload({"updatedReplicas": 1}), "1 of 3 pods are updated"),
         ("Deployment", workload({"updatedReplicas": 1}, paused=True), None),
-        ("Deployment", workload({"replicas": 4}), "4 pods exist, for 3 wanted"),
+        ("Deployment", workload({"replicas": 4}), "old pods remain, so 4 exist for 3 wanted"),
         ("StatefulSet", workload({"updatedReplicas": 1}, updateStrategy=PARTITION), None),
         (
             "StatefulSet",

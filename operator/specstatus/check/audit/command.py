@@ -51,7 +51,7 @@ def audit_command(
                 "and leave out KIND, -n, -l, --kubeconfig and --context."
             )
         tallies, verdicts = audit_files(paths)
-        nothing = "The input holds no object."
+        nothing = "The input holds no object that can be judged."
     else:
         # Here, so that the commands that need no cluster start quickly.
         from specstatus.check.audit.cluster import audit_cluster, connect
@@ -63,7 +63,7 @@ def audit_command(
     report = Report.of(verdicts, ignore)
     rows = [tally.row() for tally in sorted(tallies, key=lambda tally: tally.name)]
     if not (objects := sum(tally.objects for tally in tallies)):
-        raise NothingJudged(report.first_cause() or nothing)
+        raise NothingJudged(f"{report.first_cause() or ''} {nothing}".strip())
     if format == "json":
         report.print_json(objects=objects, kinds=rows)
     else:

@@ -52,9 +52,13 @@ def _lag(body: Json) -> Iterator[tuple[str, str]]:
         seen = f"The last one observed is {latest}." if latest > 0 else "None was ever observed."
         fact = f"Nobody has observed generation {number}. {f'{stale}.' if is_stale else seen}"
         yield "observed-generation-lags", fact
-    # Flux, for one, leaves the old Ready beside Reconciling while it works.
-    elif is_stale and not holds(body, "Reconciling"):
+    elif holds(body, "Reconciling"):
+        return  # Flux, for one, leaves the old Ready and the old number while it works.
+    elif is_stale:
         yield "stale-ready", f"{stale}, and the object is at generation {number}."
+    elif holds(body, "Ready"):
+        observed = observed_generation(body["status"])
+        yield "observed-generation-lags", f"{stale}, but observedGeneration is still {observed}."
 
 
 def _stuck_deletion(body: Json) -> Iterator[tuple[str, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from specstatus.check.probe.observer import Observer
-from specstatus.check.probe.readiness import claims
+from specstatus.check.probe.readiness import claims, turns_ready
 from specstatus.check.probe.steps import bad_change
 from specstatus.check.probe.steps.spec import hidden_children
 from specstatus.check.probe.steps.status import FORGE, WIPE
@@ -36,9 +36,7 @@ def judge_claims(observer: Observer) -> Iterator[Verdict]:
         if (is_claimed or claims(ready, before.body, number)) and not ready.holds(body):
             fact = f"{ready.name} held for generation {number}, and then did not."
             yield observer.find("ready-withdrawn", fact, event)
-        # A status with no generation speaks of the one at which it turned ready.
-        has_turned = ready.generation(body) is None and not ready.holds(before.body)
-        is_claimed = ready.holds(body) and (is_claimed or has_turned)
+        is_claimed = (is_claimed and ready.holds(body)) or turns_ready(ready, before.body, body)
         was_ready |= ready.holds(body)
         claimed_a_change |= number > 1 and (is_claimed or claims(ready, body, number))
 

@@ -105,6 +105,11 @@ def _in_brackets(step: re.Match[str]) -> str:
     return json.dumps([step[1].replace("\\", "")])
 
 
+def turns_ready(ready: Readiness, before: Json, body: Json) -> bool:
+    """A status with no generation speaks of the one at which it turned ready."""
+    return ready.generation(body) is None and ready.holds(body) and not ready.holds(before)
+
+
 def claims(ready: Readiness, body: Json, number: int) -> bool:
     """Whether kubectl or kstatus would take this status for the success of that generation."""
     is_busy = holds(body, "Reconciling") or holds(body, "Stalled")

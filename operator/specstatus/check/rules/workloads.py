@@ -34,5 +34,5 @@ def unfinished_rollout(kind: str, body: Json) -> str | None:
     if available < wanted:
         return f"{available} of {wanted} pods are available"
     if existing > wanted and not dig(body, "spec", "paused"):
-        return f"{existing} pods exist, for {wanted} wanted"
+        return f"old pods remain, so {existing} exist for {wanted} wanted"
     return None

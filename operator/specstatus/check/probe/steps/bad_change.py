@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from specstatus.check.probe.observer import Observer
-from specstatus.check.probe.readiness import claims
+from specstatus.check.probe.readiness import claims, turns_ready
 from specstatus.check.rules.catalog import Verdict
 from specstatus.check.rules.reading import generation, holds, leaves
 from specstatus.check.server import brief
@@ -54,8 +54,11 @@ def _judge_failure(observer: Observer, start: int) -> Iterator[Verdict]:
     moments, number = specimen.history.moments, generation(observer.body)
 
     def false_claim() -> int | None:
-        later = range(start + 1, len(moments))
-        return next((event for event in later if claims(ready, moments[event].body, number)), None)
+        for event in range(start + 1, len(moments)):
+            before, body = moments[event - 1].body, moments[event].body
+            if claims(ready, body, number) or turns_ready(ready, before, body):
+                return event
+        return None
 
     def is_decided() -> bool:
         is_stalled = holds(observer.body, "Stalled") and not observer.lags
