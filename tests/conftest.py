@@ -23,4 +23,6 @@ def pytest_addoption(parser):
         "--default-timing", action="store_true", help="shorten no timeout, and time each recovery"
     )
     parser.addoption("--storm-seed", default="1", help="a number, or 'random'")
+    parser.addoption("--matching-seed", type=int, default=1)
+    parser.addoption("--matching-rounds", type=int, default=2, help="above 2, with more kinds")
     parser.addoption("--storm-steps", type=int, default=120)

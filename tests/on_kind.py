@@ -26,16 +26,23 @@ def run(failure, *command):
         raise SandboxError(failure)
 
 
+def kind_program():
+    return fetch(f"kind-{KIND_VERSION}", [f"kubernetes-kind=={KIND_VERSION}"]) / "kind"
+
+
+def build_options():
+    # A base image of one's own often comes with a package mirror that only the host can reach.
+    base = os.environ.get("BASE_IMAGE")
+    return ["--network=host", f"--build-arg=BASE_IMAGE={base}"] if base else []
+
+
 def build_image():
     if not shutil.which("docker"):
         raise SandboxError("Docker is not installed. `make test` runs without it.")
     if subprocess.run(["docker", "info"], capture_output=True).returncode:
         raise SandboxError("Docker does not answer. Start it, and check that `docker info` works.")
-    # A base image of one's own often comes with a package mirror that only the host can reach.
-    base = os.environ.get("BASE_IMAGE")
-    options = ["--network=host", f"--build-arg=BASE_IMAGE={base}"] if base else []
     failure = "The image did not build. Docker's output above has the cause."
-    run(failure, "docker", "build", *options, "--tag", IMAGE, ".")
+    run(failure, "docker", "build", *build_options(), "--tag", IMAGE, ".")
 
 
 def run_suite(kind, name, kubeconfig):
@@ -55,7 +62,7 @@ def run_suite(kind, name, kubeconfig):
 def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     build_image()
-    kind = fetch(f"kind-{KIND_VERSION}", [f"kubernetes-kind=={KIND_VERSION}"]) / "kind"
+    kind = kind_program()
     name = f"--name=foo-e2e-{secrets.token_hex(3)}"
     with tempfile.TemporaryDirectory() as folder:
         kubeconfig = Path(folder) / "kubeconfig"

@@ -1,12 +1,13 @@
 """A whole operator: it keeps a ConfigMap with a line of greeting for each name in a Greeting."""
 
-from specstatus import Kind, Model, Object, Resource, Status, ready
+from specstatus import Kind, Model, Resource, Status, ready
 from specstatus.controller import Controller, Writer
+from specstatus.kinds import ConfigMap
 
 
 class GreetingSpec(Model, frozen=True):
-    salutation: str
-    names: tuple[str, ...]
+    names: tuple[str, ...] = ("world",)
+    salutation: str = "Hello"
 
 
 class GreetingStatus(Status, frozen=True):
@@ -14,20 +15,18 @@ class GreetingStatus(Status, frozen=True):
 
 
 class Greeting(Resource, frozen=True, kw_only=True):
-    spec: GreetingSpec
+    KIND = Kind("example.com/v1", "Greeting", "greetings")
+
+    spec: GreetingSpec = GreetingSpec()
     status: GreetingStatus = GreetingStatus()
 
 
-class ConfigMap(Object, frozen=True):
-    data: dict[str, str] | None = None
-
-
-async def reconcile(greeting: Greeting, writer: Writer[ConfigMap]) -> None:
+async def reconcile(greeting: Greeting, writer: Writer) -> None:
     text = "".join(f"{greeting.spec.salutation}, {name}!\n" for name in greeting.spec.names)
-    applied = await writer.apply_child({"data": {"greeting.txt": text}})
+    applied = await writer.apply(ConfigMap, {"data": {"greeting.txt": text}})
 
     # Status says what is stored, which after a refused write is not what we asked for.
-    stored = applied.child.data if applied.child and applied.child.data else {}
+    stored = applied.child.data if applied.child else {}
     observed = GreetingStatus(lines=stored.get("greeting.txt", "").count("\n"))
     state = applied.obstacle or ready("Written", "The ConfigMap is up to date.")
     await writer.write_status(state, observed)
@@ -35,10 +34,5 @@ async def reconcile(greeting: Greeting, writer: Writer[ConfigMap]) -> None:
 
 if __name__ == "__main__":
     Controller(
-        name="greeting-operator",
-        kind=Kind("example.com/v1", "Greeting", "greetings"),
-        model=Greeting,
-        child_kind=Kind("v1", "ConfigMap", "configmaps"),
-        child_model=ConfigMap,
-        reconcile=reconcile,
+        name="greeting-operator", model=Greeting, owns=[ConfigMap], reconcile=reconcile
     ).main()

@@ -11,10 +11,12 @@ pytest_plugins = ["specstatus.sandbox.fixtures"]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def operator(sandbox):
-    sandbox.install(HERE / "crd.yaml", HERE / "rbac.yaml")
+def operator(sandbox, tmp_path_factory):
+    command, folder = [sys.executable, HERE / "greeting_operator.py"], tmp_path_factory.mktemp("m")
+    for word in ("crd", "rbac"):
+        (folder / f"{word}.yaml").write_bytes(subprocess.check_output([*command, word]))
+    sandbox.install(folder)
     kubeconfig = sandbox.kubeconfig_for("default", "greeting-operator")
-    command = [sys.executable, HERE / "greeting_operator.py"]
     process = sandbox.spawn("greeting", command, {"KUBECONFIG": str(kubeconfig)})
     yield
     process.terminate()

@@ -10,6 +10,7 @@ from tests.e2e.support.operators import OperatorPod, OperatorProcess
 from tests.e2e.support.proxy import Proxy
 from tests.e2e.support.recorder import Recorder
 from tests.e2e.support.space import DEPLOY, Space
+from tests.e2e.support.webhook import Webhook
 
 
 def pytest_collection_modifyitems(config, items):
@@ -112,6 +113,20 @@ def start_proxy(cluster):
 @pytest.fixture
 def proxy(start_proxy):
     return start_proxy()
+
+
+@pytest.fixture
+def start_webhook(new_space):
+    """It asks for new_space only so that the webhooks go before the namespaces."""
+    started = []
+
+    def start(*arguments, **settings):
+        started.append(Webhook(*arguments, **settings))
+        return started[-1]
+
+    yield start
+    for webhook in started:
+        webhook.close()
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """The Deployment: what is in it, its repair, and whose it is."""
 
+import json
+
 import pytest
 
 from specstatus.errors import ApiError
-from tests.e2e.support.space import APPLY, DEPLOYMENT, container, env, is_in
+from tests.e2e.support.space import APPLY, DEPLOYMENT, JSON_PATCH, container, env, is_in
 
 EVERYTHING = {
     "command": ["sh", "-c", "echo '$(A)' \"; rm\"\n"],
@@ -86,6 +88,71 @@ def test_what_others_add_stays(space, operator):
     assert child["metadata"]["labels"]["team"] == "blue"
     assert child["spec"]["template"]["metadata"]["annotations"]
     assert space.events() == {}
+
+
+def test_any_text_arrives_unchanged(space, operator):
+    text = "a\x85b \u2028 \u2029 \x7f\x9f\ufeff\uffff\U0001f600 \x1b\\u0085"
+    space.create_ready(replicas=0, env=env(A=text), command=[text])
+    main = container(space.child())
+    assert (main["env"], main["command"]) == (env(A=text), [text])
+
+
+@pytest.mark.parametrize("handler", ["httpGet", "exec"])
+def test_a_field_that_excludes_ours_gives_way(space, operator, handler):
+    space.create_ready(replicas=0, port=80)
+    right, probe = space.child()["spec"], "/spec/template/spec/containers/0/readinessProbe"
+    theirs = {"httpGet": {"port": 80}, "exec": {"command": ["true"]}}[handler]
+    swap = [
+        {"op": "remove", "path": f"{probe}/tcpSocket"},
+        {"op": "add", "path": f"{probe}/{handler}", "value": theirs},
+    ]
+    if is_down := handler == "exec":
+        operator.stop()
+    space.api.request("PATCH", space.child_path(), swap, JSON_PATCH, fieldManager="person")
+    if is_down:
+        operator.start()
+    space.event("DriftRepaired")
+    assert space.child()["spec"] == right
+    space.edit(port=81)
+    space.ready()
+
+
+def test_a_refusal_that_is_not_their_fault_costs_others_nothing(space, operator):
+    space.create_ready(replicas=0)
+    space.kubectl("set", "resources", "deploy/a", "--limits=memory=1Gi")
+    space.edit(resources={"requests": {"cpu": "2"}, "limits": {"cpu": "1"}})
+    space.stalled("ChildRejected")
+    space.edit(resources=None, port=80)
+    space.ready()
+    assert container(space.child())["resources"] == {"limits": {"memory": "1Gi"}}
+
+
+@pytest.mark.parametrize("when", ["running", pytest.param("down", marks=pytest.mark.slow)])
+def test_a_rollout_undo_is_undone_whole(space, operator, when):
+    space.create_ready(replicas=0, image="app:1", **EVERYTHING)
+    space.edit(image="app:2", **dict.fromkeys(EVERYTHING))
+    space.ready()
+    right = space.child()["spec"]
+    if when == "down":
+        operator.stop()
+    space.kubectl("rollout", "undo", "deploy/a")
+    operator.start()
+    space.wait_child(lambda child: container(child)["image"] == "app:2")
+    assert space.child()["spec"] == right
+
+
+def test_what_comes_with_a_change_to_our_fields_goes_and_what_came_before_stays(space, operator):
+    def patch(**fields):
+        pod = {"containers": [{"name": "main", **fields}]}
+        space.kubectl("patch", "deploy/a", "-p", json.dumps({"spec": {"template": {"spec": pod}}}))
+
+    space.create_ready(replicas=0, image="ours")
+    patch(env=env(EARLIER="1"))
+    space.edit(progressDeadlineSeconds=500)
+    space.ready()
+    patch(image="theirs", command=["theirs"], env=env(LATER="1"))
+    main = container(space.wait_child(lambda child: container(child)["image"] == "ours"))
+    assert (main.get("command"), main["env"]) == (None, env(EARLIER="1"))
 
 
 def test_a_field_can_still_leave_after_managed_fields_were_wiped(space, operator):

@@ -3,6 +3,7 @@
 from specstatus.sandbox.cluster import Cluster
 from specstatus.sandbox.control_plane import Sandbox
 from specstatus.sandbox.errors import SandboxError
+from specstatus.sandbox.programs import fetch
 from specstatus.sandbox.waiting import wait_for
 
-__all__ = ["Cluster", "Sandbox", "SandboxError", "wait_for"]
+__all__ = ["Cluster", "Sandbox", "SandboxError", "fetch", "wait_for"]

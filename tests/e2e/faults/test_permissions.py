@@ -20,7 +20,7 @@ PERMISSIONS = [
 
 
 class Account:
-    """Like the shipped ServiceAccount, but its permissions can be taken without harm to other tests."""
+    """Like the shipped ServiceAccount, but a permission can go without harm to other tests."""
 
     def __init__(self, space):
         self.space, self.name = space, space.name
@@ -151,3 +151,16 @@ def test_a_token_logs_in_without_pykube(space, start_operator):
     hide = "import sys; sys.modules['pykube'] = None; from foo_operator.cli import main; main()"
     start_operator(program=["-c", hide, "run"])
     assert space.create_ready()["status"]["availableReplicas"] == 1
+
+
+def test_without_replica_sets_it_stays_ready_and_goes_by_the_counts(new_space, start_operator):
+    space = new_space(**{"pod-security.kubernetes.io/enforce": "restricted"})
+    account = Account(space)
+    account.grant(but=("apps", "replicasets", "list"))
+    operator = start_operator(account=account.name)
+    space.create(progressDeadlineSeconds=3)
+    space.stalled("PodsRejected")
+    space.edit(port=80)
+    space.stalled("PodsRejected")
+    assert operator.log().count("list replicasets.apps") == 1
+    assert operator.readyz() == "ok"

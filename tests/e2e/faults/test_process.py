@@ -103,18 +103,6 @@ def test_a_fight_is_bounded_and_reported(cluster, space, start_operator, timed, 
     assert operator.readyz() == "ok"
 
 
-def test_a_webhook_that_rewrites_our_field_starts_no_fight(cluster, space, start_operator, proxy):
-    operator = start_operator(via=proxy)
-    proxy.rewrite = (b'"progressDeadlineSeconds":600', b'"progressDeadlineSeconds":300')
-    space.create_ready(replicas=0)
-    assert space.child()["spec"]["progressDeadlineSeconds"] == 300
-    mark = cluster.audit.mark()
-    space.kubectl("label", "deploy/a", "poke=1")
-    operator.wait_a_full_watch()
-    assert space.writes(mark) == []
-    assert space.events() == {}
-
-
 @pytest.mark.parametrize(
     "task", ["watcher for foos", "watcher for deployments", "resource observer"]
 )
@@ -133,3 +121,24 @@ def test_a_dead_task_of_ours_ends_the_process(space, start_operator, task):
     space.create(env=env(CANCEL=task))
     assert operator.process.wait(60) == 1
     assert "Exiting, because a task died" in operator.log()
+
+
+def test_passes_that_never_end_fail_readyz_but_not_a_standbys(space, start_operator, timed):
+    leader = start_operator(*space.election, env={"BUGGY": "1"})
+    wait_for(lambda: leader.metric("leader"), "it to lead")
+    standby = start_operator(*space.election)
+    with timed("Passes that never end are named", 65):
+        for number in range(17):
+            space.create(f"hung-{number}", env=env(HANG=""))
+        assert f"Foo {space.name}/hung-0." in leader.wait_until_unready("none has finished")
+    assert leader.metric("oldest_work_age_seconds") > 10
+    assert (standby.readyz(), standby.metric("oldest_work_age_seconds")) == ("ok", 0)
+    leader.stop()
+    space.ready("hung-16")
+    standby.wait_until_ready()
+
+
+def test_an_error_inside_kopf_reaches_the_log(space, start_operator):
+    operator = start_operator(env={"BUGGY": "1"})
+    space.create(env=env(BREAK_HANDLER=""))
+    operator.wait_until_logged("the handler is broken")

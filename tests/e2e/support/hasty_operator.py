@@ -5,27 +5,23 @@ import dataclasses
 import os
 
 from foo_operator.reconcile import CONTROLLER
-from specstatus.controller.settings import Timing
+from tests.e2e.support.timing import timing
 
-HASTY = Timing(
-    request=5,
-    connect=2,
-    watch=2,
-    write=5,
-    soon=0.5,
-    retry=1,
-    recheck=1,
-    contested=4,
-    collector=3,
-    lease=6,
-    lease_poll=0.25,
-)
+
+def break_on_an_event(change):
+    if change.before:  # The first change is the answer to our own write.
+        raise RuntimeError("the handler is broken")
 
 
 async def reconcile(foo, writer):
     orders = {variable.name: variable.value for variable in foo.spec.env}
     if "RAISE" in orders:
         raise ZeroDivisionError(orders["RAISE"])
+    if "HANG" in orders:
+        await asyncio.Event().wait()
+    if "BREAK_HANDLER" in orders:
+        for owned in writer._services.owned.values():
+            owned.store.listeners.append(break_on_an_event)
     if "CANCEL" in orders and not cancelled:
         for task in asyncio.all_tasks():
             if orders["CANCEL"] in f"{task.get_name()} {task.get_coro().__qualname__}":
@@ -37,5 +33,5 @@ cancelled = []
 dataclasses.replace(
     CONTROLLER,
     reconcile=reconcile if os.environ.get("BUGGY") else CONTROLLER.reconcile,
-    _timing=HASTY if os.environ.get("HASTY") else Timing(),
+    _timing=timing(),
 ).main()

@@ -6,17 +6,20 @@ import sys
 from pathlib import Path
 from uuid import uuid4
 
+import pytest
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from specstatus.sandbox import wait_for
 from specstatus.sandbox.cluster import write_kubeconfig
-from tests.e2e.support.space import POD
+from tests.e2e.support.space import POD, ROOT
 
 HASTY = Path(__file__).with_name("hasty_operator.py")
 
 
 class Operator:
+    agent = "foo-operator"
+
     def readyz(self):
         """The text of /readyz, or None while nothing answers."""
         answer = self.fetch("/readyz")
@@ -45,9 +48,13 @@ class Operator:
         return sum(
             sample.value
             for sample in self.samples()
-            if sample.name in (name, f"foo_operator_{name}")
+            if sample.name in (name, f"{self.agent.replace('-', '_')}_{name}")
             if labels.items() <= sample.labels.items()
         )
+
+    def wait_until_idle(self):
+        self.wait_until_ready()
+        wait_for(lambda: self.metric("oldest_work_age_seconds") == 0, "no work to be due")
 
     def wait_until_logged(self, text):
         wait_for(lambda: text in self.log(), f"the log to say {text!r}", 90)
@@ -64,13 +71,16 @@ class OperatorProcess(Operator):
         account="foo-operator",
         env=None,
         program=None,
+        serves=("foo-operator", "foos"),
     ):
         self.sandbox = sandbox
         self.name = f"operator-{uuid4().hex[:8]}"
         user = user or {"token": sandbox.service_account_token("foo-system", account)}
         path = sandbox.folder / f"{self.name}.kubeconfig"
         write_kubeconfig(path, (via or sandbox).server, sandbox.authority, user)
-        self.env = {"KUBECONFIG": str(path), "HASTY": "1" * hasty, **(env or {})}
+        self.env = {"KUBECONFIG": str(path), "HASTY": "1" * hasty, "PYTHONPATH": str(ROOT)}
+        self.env |= env or {}
+        self.agent, self.plural = serves
         program = program or ([HASTY] if hasty or env else ["-m", "foo_operator", "run"])
         self.command = [sys.executable, *program, "--listen=127.0.0.1:0", *flags]
         self.process = None
@@ -96,6 +106,15 @@ class OperatorProcess(Operator):
             self.process = None
             process.kill()
             process.wait()
+
+    def kill_and_measure(self):
+        """Its peak memory, in MB."""
+        if sys.platform != "linux":
+            self.kill()
+            pytest.skip("Only Linux tells a process's own peak.")
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        self.kill()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
 
     def wait_until_listening(self):
         wait_for(lambda: self.fetch("/healthz"), "the operator to listen")
@@ -126,7 +145,8 @@ class OperatorProcess(Operator):
 
         def renewals():
             return sum(
-                (request.agent, request.verb, request.resource) == ("foo-operator", "watch", "foos")
+                (request.agent, request.verb, request.resource)
+                == (self.agent, "watch", self.plural)
                 for request in self.sandbox.audit.requests(mark)
             )
 

@@ -31,7 +31,6 @@ class Proxy:
         self.held = 0
         self.open_watches = 0
         self.lag = 0
-        self.rewrite = (b"", b"")  # in each request's body, as a mutating webhook would
         self._refusals = []
         self._holds = []
         self._stalled_watches = []
@@ -97,7 +96,7 @@ class Proxy:
     async def _handle(self, request):
         transport = request.transport
         self._connections.add(transport)
-        body = (await request.read()).replace(*self.rewrite)
+        body = await request.read()
         await self._pause_while(lambda: transport in self._frozen)
         if any(when(request) for when in self._holds):
             self.held += 1

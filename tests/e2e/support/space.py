@@ -2,11 +2,13 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 from foo_operator.model import DEPLOYMENT, FOO
 from specstatus import Kind
+from specstatus.errors import ApiError
 from specstatus.sandbox import wait_for
 
 ROOT = Path(__file__).parents[3]
@@ -85,6 +87,8 @@ class Space:
                     self.hold(item["metadata"]["name"], kind, held=False)
         if self.api.find(self.path):
             self.api.delete(FOO.path(self.name))
+            with suppress(ApiError):  # Only some tests install this kind.
+                self.api.delete(f"/apis/puppets.example.com/v1/namespaces/{self.name}/puppets")
             self.api.delete(self.path)
 
     def kubectl(self, *arguments, body=None, **options):

@@ -70,7 +70,7 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
             for step in steps
             if is_item(item, step)
         ]
-    value = value or {}
+    value = {} if value is None else value
     shape: Json = {key: [] for key, item in value.items() if item == []}
     for step in ours | theirs if theirs else ours:
         key = step[2:]
@@ -89,6 +89,8 @@ def missing(
     """Each part of the manifest that is no longer ours, and whether somebody else has it now."""
     if shape is _TAKEN:
         yield path, True
+    elif shape == {} and path and not keeps_empty:
+        return  # Ours as a whole, and the server has dropped the zero values in it.
     elif isinstance(manifest, dict) and isinstance(shape, dict):
         for key, value in manifest.items():
             if key in shape:
@@ -109,6 +111,8 @@ def has_values(manifest: Any, shape: Any, within: str = "", name: str = "") -> b
     """Whether we own exactly the manifest's fields, with its values."""
     if isinstance(shape, int):
         return shape == value_digest(manifest, within)
+    if shape == {}:
+        return not manifest
     if isinstance(shape, dict) and isinstance(manifest, dict | None):
         return all(
             has_values(manifest[key], below, name, key)

@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: shop-credentials
+stringData:
+  PASSWORD: only-an-example

@@ -1,0 +1,97 @@
+"""Installs and drives the puppet operator, under the CRD and the permissions that it prints."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from uuid import uuid4
+
+from specstatus.sandbox import wait_for
+from tests.e2e.support.operators import OperatorProcess
+from tests.e2e.support.puppet_operator import KINDS, MODELS
+from tests.e2e.support.space import EVENT, ROOT, conditions, is_in
+
+PROGRAM = Path(__file__).with_name("puppet_operator.py")
+GADGETS = Path(__file__).with_name("gadgets.yaml")
+
+
+def run_program(*arguments, kind="Puppet", **env):
+    env = os.environ | {"PUPPET": kind, "PYTHONPATH": str(ROOT)} | env
+    command = [sys.executable, PROGRAM, *arguments]
+    return subprocess.run(command, env=env, capture_output=True, text=True)
+
+
+def install(sandbox):
+    folder = sandbox.folder / "puppets"
+    if not folder.exists():
+        folder.mkdir()
+        everything = " ".join(name for name in MODELS if name != "Namespace")
+        for kind in KINDS:
+            for word in ("crd", "rbac"):
+                printed = run_program(word, kind=kind, OWNS=everything).stdout
+                (folder / f"{kind}-{word}.yaml").write_text(printed)
+        sandbox.install(folder, GADGETS)
+
+
+def puppet_operator(sandbox, kind="Puppet", *flags, env=None, **options):
+    install(sandbox)
+    agent = f"{kind.lower()}-operator"
+    return OperatorProcess(
+        sandbox,
+        *flags,
+        **{"hasty": True} | options,
+        program=[PROGRAM],
+        user={"token": sandbox.service_account_token("default", agent)},
+        env={"PUPPET": kind} | (env or {}),
+        serves=(agent, KINDS[kind].plural),
+    )
+
+
+def child(kind, name=None, **content):
+    """A step that applies one."""
+    metadata = content.pop("metadata", {}) | ({"name": name} if name else {})
+    return ["apply", kind, content | {"metadata": metadata}]
+
+
+class Puppet:
+    def __init__(self, space, *steps, kind="Puppet", name=None, farewell=(), **metadata):
+        self.space, self.api, self.kind = space, space.api, KINDS[kind]
+        self.name = name or f"p{uuid4().hex[:8]}"
+        self.path = self.kind.path(space.name, self.name)
+        body = {
+            "apiVersion": self.kind.api_version,
+            "kind": kind,
+            "metadata": {"name": self.name, **metadata},
+            "spec": {"steps": json.dumps(steps), "farewell": json.dumps(farewell)},
+        }
+        self.uid = self.api.create(self.kind.path(space.name), body)["metadata"]["uid"]
+
+    def get(self):
+        return self.api.get(self.path)
+
+    def tell(self, *steps):
+        self.api.merge(self.path, {"spec": {"steps": json.dumps(steps)}})
+        return self
+
+    def wait(self, state="Ready", reason=None):
+        try:
+            return wait_for(lambda: is_in(body := self.get(), state, reason) and body, state)
+        except TimeoutError:
+            raise AssertionError(f"Not {state} {reason}: {self.get()}") from None
+
+    def message(self, state, reason):
+        return conditions(self.wait(state, reason))["Ready"]["message"]
+
+    def child_path(self, kind, name=None):
+        return MODELS[kind].KIND.path(self.space.name, name or self.name)
+
+    def child(self, kind, name=None):
+        return self.api.find(self.child_path(kind, name))
+
+    def events(self):
+        found = self.api.get(EVENT.path(), fieldSelector=f"involvedObject.uid={self.uid}")
+        return {event["reason"]: event for event in found["items"]}
+
+    def delete(self):
+        self.api.delete(self.path)
