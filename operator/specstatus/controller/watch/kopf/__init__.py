@@ -1,1 +1,1 @@
-"""All that touches kopf. tests/e2e/test_kopf_behaviour.py holds what it relies on."""
+"""All that touches kopf. tests/e2e/test_kopf_source.py fails if kopf changes under it."""

@@ -10,6 +10,7 @@ import kopf
 
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.store import Store
+from specstatus.errors import ApiError
 
 
 class _RetryForEver:
@@ -80,7 +81,14 @@ def make_registry(
 
 def _is_news(record: logging.LogRecord) -> bool:
     """kopf logs each retry of a request. We see the same failure, and say it once, with advice."""
-    return not record.getMessage().startswith("Request attempt")
+    if not record.name.startswith("kopf"):
+        return True
+    error = record.exc_info[1] if record.exc_info else None
+    if record.getMessage().startswith("Request attempt") or isinstance(error, ApiError):
+        return False
+    if "Error in the watch-stream" in str(error):  # The server's, so there is no bug to trace.
+        record.exc_info = None
+    return True
 
 
 def pass_on_kopfs_errors() -> None:
