@@ -16,7 +16,9 @@ COMPARED = ("seconds", "edit")
 def print_table(count, rounds_by_contender):
     """Medians with their ranges. A ratio is the median of the ratios within each round."""
     titles = [title for title, _ in COLUMNS.values()]
-    titles += [f"Ours ÷ it: {COLUMNS[field][0].partition(',')[0].lower()}" for field in COMPARED]
+    titles += [
+        f"Ours as a multiple: {COLUMNS[field][0].partition(',')[0].lower()}" for field in COMPARED
+    ]
     print(f"\n| {count:,} objects | {' | '.join(titles)} |\n{'|---' * (len(titles) + 1)}|")
     for contender, rounds in rounds_by_contender.items():
         cells = [

@@ -1,21 +1,27 @@
 """A fresh control plane with objects in it, a contender, and the instruments. Linux only."""
 
+import compileall
 import re
+import shutil
+import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import psutil
 
 from foo_operator.model import DEPLOYMENT, FOO
 from specstatus.errors import ApiError
 from specstatus.sandbox import wait_for
+from specstatus.sandbox.processes import free_ports
 
 HERE = Path(__file__).parent
-CONTENDERS = ("ours", "the floor", "textbook kopf", "Go")
+CONTENDERS = ("ours", "the floor", "textbook kopf", "Go", "last release")
+RELEASE = "c0cbafb"
 USER = "system:serviceaccount:default:contender"
 
 
@@ -77,10 +83,11 @@ class Rig:
             if not self._changed.wait_for(condition, timeout=1800):
                 raise TimeoutError(self.sandbox.output("contender")[-2000:])
 
-    def start(self, *flags):
+    def start(self, *flags, program=None):
         programs = Path(sys.executable).parent
         command = {
             "ours": [programs / "foo-operator", "run"],
+            "last release": [programs / "foo-operator", "run"],
             "the floor": [sys.executable, HERE / "floor.py"],
             "textbook kopf": [programs / "kopf", "run", "--standalone", "-A", HERE / "textbook.py"],
             "Go": [
@@ -94,9 +101,41 @@ class Rig:
                 "--secure-port=0",
             ],
         }[self.contender]
-        self.mark, self.started = self.sandbox.audit.mark(), time.monotonic()
         env = {"KUBECONFIG": str(self.kubeconfig)}
-        self.process = self.sandbox.spawn("contender", [*command, *flags], env)
+        if self.contender == "last release":
+            env["PYTHONPATH"] = str(self._unpack_release())
+        self.mark, self.started = self.sandbox.audit.mark(), time.monotonic()
+        self.process = self.sandbox.spawn("contender", [*(program or command), *flags], env)
+
+    def _unpack_release(self):
+        archive, folder = self.sandbox.folder / "release.tar", self.sandbox.folder / "release"
+        subprocess.run(["git", "archive", "-o", archive, RELEASE], cwd=HERE.parent, check=True)
+        shutil.unpack_archive(archive, folder, filter="data")
+        compileall.compile_dir(folder / "operator", quiet=1)
+        return folder / "operator"
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait()
+
+    def start_until_ready(self, *flags, program=None):
+        """Returns the seconds until /readyz passes."""
+        [port] = free_ports(1)
+        self.start(f"--listen=127.0.0.1:{port}", *flags, program=program)
+        while True:
+            with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/readyz"):
+                return time.monotonic() - self.started
+            assert self.process.poll() is None, self.sandbox.output("contender")
+            time.sleep(0.01)
+
+    def time_bare_list(self):
+        """Both kinds, 500 a page, decoded."""
+        started = time.monotonic()
+        for kind in (FOO, DEPLOYMENT):
+            query = {"limit": 500}
+            while more := self.sandbox.api.get(kind.path(), **query)["metadata"].get("continue"):
+                query["continue"] = more
+        return time.monotonic() - started
 
     def time_edit(self, name, replicas):
         sent = time.monotonic()

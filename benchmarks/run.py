@@ -6,9 +6,16 @@ from pathlib import Path
 import click
 
 from benchmarks import report, scenarios
+from benchmarks.audit import audit
 from benchmarks.rig import CONTENDERS
 
-PARTS = ("race", "life", "churn")
+TABLES = {
+    "life": scenarios.life,
+    "churn": scenarios.churn,
+    "secrets": scenarios.secrets,
+    "audit": audit,
+}
+PARTS = ("race", *TABLES)
 
 
 @click.command()
@@ -18,7 +25,7 @@ PARTS = ("race", "life", "churn")
 @click.option("--against", type=click.Choice(CONTENDERS[1:]), multiple=True, default=CONTENDERS[1:])
 @click.option("--plot", type=click.Path(path_type=Path), default="build/performance.png")
 def main(parts, counts, rounds, against, plot):
-    """Run these parts of the benchmark, or all of them. life and churn take the highest count."""
+    """Run these parts of the benchmark, or all of them. All but race take the highest count."""
     if "race" in (parts or PARTS):
         contenders = ["ours", *against]
         results = {count: defaultdict(list) for count in sorted(counts)}
@@ -30,10 +37,10 @@ def main(parts, counts, rounds, against, plot):
                     click.echo(progress, err=True)
             report.print_table(count, by_contender)
         report.plot(results, plot)
-    for part in ("life", "churn"):
+    for part, measure in TABLES.items():
         if part in (parts or PARTS):
             print(f"\n| {part} | |\n|---|---|")
-            for what, figure in getattr(scenarios, part)(max(counts)):
+            for what, figure in measure(max(counts)):
                 print(f"| {what} | {figure} |", flush=True)
 
 

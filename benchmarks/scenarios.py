@@ -1,9 +1,11 @@
 """What is measured. Each scenario has a control plane of its own."""
 
 import statistics
+import subprocess
+import sys
 import time
 
-from benchmarks.rig import Rig
+from benchmarks.rig import HERE, USER, Rig
 from foo_operator.model import FOO
 from specstatus.sandbox import Sandbox
 
@@ -47,8 +49,7 @@ def life(count):
         rig.create(["settled"], replicas=0)
         rig.start()
         rig.wait(lambda: rig.ready)
-        rig.process.terminate()
-        rig.process.wait()
+        rig.stop()
 
         rig.create(names(count), replicas=0)
         rig.start()
@@ -67,22 +68,51 @@ def life(count):
         yield f"At rest for {REST_SECONDS} s", f"{rig.writes()} writes, {share:.2%} of a core"
 
         stopping = time.monotonic()
-        rig.process.terminate()
-        code = rig.process.wait()
+        code = rig.stop()
         yield "SIGTERM", f"exit {code} after {time.monotonic() - stopping:.1f} s"
 
+        yield from _restarts(rig)
+
+
+def _restarts(rig):
+    rounds, writes, peak = [], 0, 0
+    for replicas in (2, 3, 4):
+        empty = rig.start_until_ready("--namespace=kube-public")
+        rig.stop()
+        least = empty + rig.time_bare_list()
+        edited = rig.sandbox.api.merge(
+            FOO.path("default", "settled"), {"spec": {"replicas": replicas}}
+        )
         rig.start()
-        rig.time_edit("settled", 1)
-        seconds = time.monotonic() - rig.started
+        rig.wait(lambda e=edited: rig.observed["settled"][0] == e["metadata"]["generation"])
+        rounds.append((rig.observed["settled"][1] - rig.started, least))
         rig.wait_until_idle()
-        requests = sandbox.audit.requests(rig.mark)
-        writes = sum(
-            r.is_write and r.agent == "foo-operator" and r.name != "settled" for r in requests
-        )
-        yield (
-            "A restart",
-            f"{writes} writes, at work after {seconds:.1f} s, {rig.megabytes():.0f} MB",
-        )
+        requests = rig.sandbox.audit.requests(rig.mark)
+        writes += sum(r.is_write and r.user == USER and r.name != "settled" for r in requests)
+        peak = max(peak, rig.megabytes())
+        rig.stop()
+    ours, least = (statistics.median(column) for column in zip(*rounds, strict=True))
+    yield "A restart, until an edit made meanwhile is observed", f"{ours:.1f} s"
+    yield "A start with no Foos, and a bare list of both kinds", f"{least:.1f} s"
+    yield "The first as a multiple of the second", ", ".join(f"{a / b:.2f}" for a, b in rounds)
+    yield "Writes and peak memory of those restarts", f"{writes} writes, {peak:.0f} MB"
+
+
+def secrets(_):
+    """The web app, which reads Secrets, with and without many that it does not need."""
+    program = [sys.executable, HERE.parent / "examples/webapp/webapp_operator.py"]
+    with Sandbox(controllers=False) as sandbox:
+        sandbox.kubectl("apply", "-f-", stdin=subprocess.check_output([*program, "crd"], text=True))
+        rig = Rig(sandbox, "ours")
+        rig.start_until_ready(program=program)
+        yield "Peak memory with no Secrets", f"{rig.megabytes():.0f} MB"
+        for name in names(2000):
+            body = {"metadata": {"name": name}, "stringData": {"a": "x" * 100_000}}
+            sandbox.api.create("/api/v1/namespaces/default/secrets", body)
+        yield "After 2,000 of 100 kB were created", f"{rig.megabytes():.0f} MB"
+        rig.stop()
+        rig.start_until_ready(program=program)
+        yield "After a restart beside them", f"{rig.megabytes():.0f} MB"
 
 
 def churn(count, batch=100):

@@ -22,7 +22,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--default-timing", action="store_true", help="shorten no timeout, and time each recovery"
     )
-    parser.addoption("--storm-seed", default="1", help="a number, or 'random'")
+    parser.addoption("--storm-seed", default="1", help="numbers with commas, or 'random'")
     parser.addoption("--matching-seed", type=int, default=1)
     parser.addoption("--matching-rounds", type=int, default=2, help="above 2, with more kinds")
     parser.addoption("--storm-steps", type=int, default=120)

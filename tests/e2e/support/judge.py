@@ -1,4 +1,4 @@
-"""The rules on a Foo's history: those of `specstatus probe`, and those that need to know Foo.
+"""The rules on an object's history: those of `specstatus probe`, and those that know its kind.
 
 Nothing here comes from the operator's own code, so that the two cannot share a mistake.
 """
@@ -8,9 +8,8 @@ from lupa.lua51 import LuaRuntime
 
 from specstatus.check.rules.history import judge_history
 from specstatus.check.rules.kstatus import verdict
-from tests.e2e.support.space import EXAMPLES, conditions, container
+from tests.e2e.support.space import DEPLOYMENT, EXAMPLES, FOO, conditions, container
 
-OPERATOR = "foo-operator"
 COUNTS = ("replicas", "readyReplicas", "updatedReplicas", "availableReplicas")
 UNOBSERVED = ("InternalError", "Unreadable", "StatusRejected")
 STATES = {
@@ -38,8 +37,33 @@ def version(body):
     return int(body["metadata"]["resourceVersion"])
 
 
-def judge(history, children, blind_spells):
-    found = judge_history(history, OPERATOR.__eq__)
+class FooRules:
+    kind, operator, child_kinds = FOO, "foo-operator", (DEPLOYMENT,)
+    condition_types = ()
+
+    def fields(self, foo):
+        status = foo["status"]
+        if any(name not in status for name in COUNTS):
+            yield "a count is omitted"
+        if status.get("selector") != f"try.com/foo={foo['metadata']['name']}":
+            yield "the selector is wrong"
+
+    def truth(self, foo, children):
+        counts = [foo["status"].get(name) for name in COUNTS]
+        fitting = [c for c in children if [c["status"].get(name, 0) for name in COUNTS] == counts]
+        if any(counts) and not fitting:
+            yield "its Deployment never had these counts"
+        spec = foo["spec"]
+        if is_ready(foo) and not any(_has_env(spec, c) and is_rolled_out(spec, c) for c in fitting):
+            yield "Ready, but no Deployment of this spec had finished its rollout"
+
+
+def is_ready(body):
+    return _state(body) == "Current"
+
+
+def judge(rules, history, children, blind_spells):
+    found = judge_history(history, rules.operator.__eq__)
     faults = [(finding.event, str(finding)) for finding in found]
     genuine, before = True, None
     # A status may rest on no child that was already outdated at the last generation's last write.
@@ -47,16 +71,18 @@ def judge(history, children, blind_spells):
     written_generation = None
     for event, moment in enumerate(history.moments):
         foo, problems = moment.body, []
-        if moment.writer == OPERATOR:
+        if moment.writer == rules.operator:
             genuine = True
             if written_generation != foo["metadata"]["generation"]:
                 earlier_generation_ended = last_write
             written_generation, last_write = foo["metadata"]["generation"], version(foo)
-            problems += _shape(foo, before)
-            if not any(
-                a < last_write and b > earlier_generation_ended for a, b in blind_spells[1:]
-            ):
-                problems += _truth(foo, _between(children, earlier_generation_ended, last_write))
+            problems += _shape(rules, foo, before)
+            is_blind = any(a < last_write and b > earlier_generation_ended for a, b in blind_spells)
+            if not _crashed(foo):
+                problems += rules.fields(foo)
+            if not _crashed(foo) and not is_blind:
+                current = _between(children, earlier_generation_ended, last_write)
+                problems += rules.truth(foo, [c for c in current if _owns(foo, c)])
         elif moment.gap or (before and _ours(foo) != _ours(before)):
             genuine = False
         if genuine:
@@ -89,7 +115,7 @@ def _crashed(foo):
     return conditions(foo).get("Stalled", {}).get("reason") in UNOBSERVED
 
 
-def _shape(foo, before):
+def _shape(rules, foo, before):
     status, metadata = foo["status"], foo["metadata"]
     if _state(foo) is None:
         yield "the conditions are none of the three states"
@@ -97,53 +123,49 @@ def _shape(foo, before):
     generations = {entry.get("observedGeneration") for entry in _own_conditions(foo).values()}
     if generations | {status["observedGeneration"]} != {metadata["generation"]}:
         yield "not all of it is about the current generation"
-    if any(name not in status for name in COUNTS) and not _crashed(foo):
-        yield "a count is omitted"
-    if status.get("selector") != f"try.com/foo={metadata['name']}" and not _crashed(foo):
-        yield "the selector is wrong"
     if status.get("hello") != before["status"].get("hello"):
         yield "hello was touched"
     foreign = [
-        {t: c for t, c in conditions(body).items() if t not in _own_conditions(body)}
+        {
+            t: c
+            for t, c in conditions(body).items()
+            if t not in (*_own_conditions(body), *rules.condition_types)
+        }
         for body in (before, foo)
     ]
     if foreign[0] != foreign[1]:
         yield "a condition that is not ours was touched"
-    entries = (entry for entry in metadata["managedFields"] if entry["manager"] == OPERATOR)
+    entries = (
+        entry for entry in metadata.get("managedFields", ()) if entry["manager"] == rules.operator
+    )
     if any(entry.get("subresource") != "status" for entry in entries):
         yield "the operator wrote outside /status"
 
 
 def _between(children, start, end):
     """The versions that were current at some time in this span."""
-    older = [child for child in children if version(child) <= start]
-    return older[-1:] + [child for child in children if start < version(child) < end]
+    older = {child["kind"]: child for child in children if version(child) <= start}
+    return [*older.values()] + [child for child in children if start < version(child) < end]
 
 
-def _truth(foo, children):
-    uid = foo["metadata"]["uid"]
-    counts = [foo["status"].get(name) for name in COUNTS]
-    fitting = [
-        child
-        for child in children
-        if any(owner["uid"] == uid for owner in child["metadata"].get("ownerReferences", []))
-        if [child["status"].get(name, 0) for name in COUNTS] == counts
-    ]
-    if any(counts) and not fitting and not _crashed(foo):
-        yield "its Deployment never had these counts"
-    if _state(foo) == "Current" and not any(_is_rolled_out(foo["spec"], c) for c in fitting):
-        yield "Ready, but no Deployment of this spec had finished its rollout"
+def _owns(parent, child):
+    owners = child["metadata"].get("ownerReferences", [])
+    return any(owner["uid"] == parent["metadata"]["uid"] for owner in owners)
 
 
-def _is_rolled_out(spec, child):
-    status, main = child["status"], container(child)
-    variables = {entry["name"]: entry.get("value", "") for entry in main.get("env", [])}
+def _has_env(spec, child):
+    variables = {entry["name"]: entry.get("value", "") for entry in container(child).get("env", [])}
+    return all(variables.get(e["name"]) == e.get("value", "") for e in spec.get("env", []))
+
+
+def is_rolled_out(spec, child, name="main"):
+    status = child["status"]
     reasons = {entry["reason"] for entry in status.get("conditions", [])}
     return (
-        (main["image"], child["spec"]["replicas"]) == (spec["image"], spec["replicas"])
-        and all(variables.get(e["name"]) == e.get("value", "") for e in spec.get("env", []))
+        (container(child, name)["image"], child["spec"]["replicas"])
+        == (spec["image"], spec["replicas"])
         and status.get("observedGeneration") == child["metadata"]["generation"]
-        and all(status.get(name, 0) == spec["replicas"] for name in COUNTS)
+        and all(status.get(count, 0) == spec["replicas"] for count in COUNTS)
         and "MinimumReplicasAvailable" in reasons
         and ("NewReplicaSetAvailable" in reasons or child["spec"].get("paused"))
     )

@@ -18,7 +18,7 @@ HASTY = Path(__file__).with_name("hasty_operator.py")
 
 
 class Operator:
-    agent = "foo-operator"
+    agent, plural = "foo-operator", "foos"
 
     def readyz(self):
         """The text of /readyz, or None while nothing answers."""

@@ -121,7 +121,7 @@ class Proxy:
         headers = {name: request.headers[name] for name in names if name in request.headers}
         url = self.upstream + request.path
         async with self._session.request(
-            request.method, url, params=request.query, data=body, headers=headers
+            request.method, url, params=request.query, data=body or None, headers=headers
         ) as answer:
             if request.path == "/apis" and self._hidden_group:
                 listed = json.loads(await answer.read())

@@ -49,9 +49,9 @@ def condition(type, status="True", **fields):
     return entry | {"lastTransitionTime": time} | fields
 
 
-def container(deployment):
+def container(deployment, name="main"):
     containers = deployment["spec"]["template"]["spec"]["containers"]
-    return next(entry for entry in containers if entry["name"] == "main")
+    return next(entry for entry in containers if entry["name"] == name)
 
 
 def is_in(foo, state, reason=None):
@@ -65,6 +65,8 @@ def is_in(foo, state, reason=None):
 
 
 class Space:
+    kind, agent = FOO, "foo-operator"
+
     def __init__(self, cluster, labels):
         self.cluster = cluster
         self.api = cluster.api
@@ -86,7 +88,7 @@ class Space:
                 if item["metadata"].get("finalizers") == ["example.com/hold"]:
                     self.hold(item["metadata"]["name"], kind, held=False)
         if self.api.find(self.path):
-            self.api.delete(FOO.path(self.name))
+            self.api.delete(self.kind.path(self.name))
             with suppress(ApiError):  # Only some tests install this kind.
                 self.api.delete(f"/apis/puppets.example.com/v1/namespaces/{self.name}/puppets")
             self.api.delete(self.path)
@@ -97,7 +99,7 @@ class Space:
         return self.cluster.kubectl(f"--namespace={self.name}", *arguments, **options)
 
     def foo_path(self, name="a"):
-        return FOO.path(self.name, name)
+        return self.kind.path(self.name, name)
 
     def child_path(self, name="a"):
         return DEPLOYMENT.path(self.name, name)
@@ -195,6 +197,6 @@ class Space:
         return [
             request
             for request in self.cluster.audit.requests(since)
-            if request.is_write and request.agent == "foo-operator"
+            if request.is_write and request.agent == self.agent
             if request.namespace == self.name
         ]

@@ -11,7 +11,6 @@ from tests.e2e.support.space import (
     CRD_FILE,
     CRD_PATH,
     DEPLOYMENT,
-    FOO,
     JSON_PATCH,
     STATUS_REMOVAL,
     UNPULLABLE,
@@ -33,29 +32,34 @@ FAULTS = {
     "freeze": lambda proxy: proxy.freeze(),
     "cut": lambda proxy: proxy.cut(),
     "lag": lambda proxy: setattr(proxy, "lag", 0.05),
-    "late Foos": lambda proxy: proxy.stall_watches("foos"),
+    "late parents": lambda proxy: [proxy.stall_watches(each) for each in ("foos", "webapps")],
     "late Deployments": lambda proxy: proxy.stall_watches("deployments"),
     "held writes": lambda proxy: proxy.hold(writes("/apis/")),
 }
 
 
 class Storm:
+    """On Foos. A subclass for another kind replaces what depends on the kind."""
+
     def __init__(self, seed, space, start_operator, proxy):
         self.seed = random.randrange(10**6) if seed == "random" else int(seed)
         self.random = random.Random(self.seed)
         self.space, self.proxy = space, proxy
         self.counts = Counter()
-        self.operators = [start_operator(*space.election, via=proxy) for _ in range(2)]
+        self.operators = [start_operator(via=proxy) for _ in range(2)]
         for name in NAMES:
             self.create(name)
 
-    def rage(self, steps):
-        moves = {
+    def moves(self):
+        return {
             self.edit: 20, self.scale: 12, self.create: 8, self.delete: 4, self.re_create: 6,
             self.drift: 10, self.delete_child: 4, self.forge: 10, self.write_beside: 5,
             self.disturb: 3, self.heal: 14, self.restart_operator: 1, self.kill_server: 0.15,
             self.lose_subresource: 0.15,
         }  # fmt: skip
+
+    def rage(self, steps, more_moves):
+        moves = self.moves() | more_moves
         for _ in range(steps):
             [move] = self.random.choices(list(moves), list(moves.values()))
             name, pause = self.random.choice(NAMES), self.random.expovariate(15)
@@ -161,8 +165,11 @@ class Storm:
 
     def _wrong_foos(self):
         children = {child["metadata"]["name"]: child for child in self.space.list(DEPLOYMENT)}
-        foos = self.space.list(FOO)
-        return [foo for foo in foos if not _is_right(foo, children.get(foo["metadata"]["name"]))]
+        foos = self.space.list(self.space.kind)
+        return [f for f in foos if not self.is_right(f, children.get(f["metadata"]["name"]))]
+
+    def is_right(self, foo, child):
+        return _is_right(foo, child)
 
     def check_quiet(self):
         def a_quiet_spell():
@@ -178,8 +185,11 @@ class Storm:
         assert not self._wrong_foos()
         for operator in self.operators:
             operator.wait_until_ready()
-            wait_for(lambda o=operator: o.metric("foos") == len(self.space.list(FOO)), "no ghosts")
+            wait_for(lambda o=operator: o.metric(o.plural) == self._count(), "no ghosts")
             assert "Traceback" not in operator.log(), operator.log()
+
+    def _count(self):
+        return len(self.space.api.get(self.space.kind.path())["items"])
 
 
 def _is_right(foo, child):

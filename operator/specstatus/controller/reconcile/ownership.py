@@ -90,7 +90,7 @@ def excluding_ours(live: Json, manager: str, manifest: Manifest, refused: Sequen
 
 
 def _steps(path: str, value: Any, owned: Json) -> tuple[list[str], bool]:
-    """From spec.ports[0].name to FieldsV1, as far as the live object goes."""
+    """From spec.ports[0].name to FieldsV1, and whether the live object has a value there."""
     steps: list[str] = []
     for name, index in _PATH_STEP.findall(path):
         if isinstance(value, dict):
@@ -101,7 +101,7 @@ def _steps(path: str, value: Any, owned: Json) -> tuple[list[str], bool]:
         else:
             step = ""
         if not step:
-            return steps, False
+            return [], False
         steps.append(step)
         owned = owned.get(step, {})
     return steps, value is not None

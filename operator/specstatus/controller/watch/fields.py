@@ -127,12 +127,12 @@ def has_values(manifest: Any, shape: Any, within: str = "", name: str = "") -> b
 
 
 def value_digest(value: Any, within: str) -> int:
-    """Evens out only what is certain: the server omits empty text, and respells quantities."""
+    """Evens out only what is certain: the server omits what is empty, and respells quantities."""
     if within in ("requests", "limits") and (match := _QUANTITY.fullmatch(str(value))):
         unit = (match[2] or " ").replace("K", "k")
         scale = Decimal(1024 if unit[1:] else 1000) ** ("num kMGTPE".index(unit[0]) - 3)
         value = str((Decimal(match[1]) * scale * 1000).to_integral_value(ROUND_UP).normalize())
-    return hash(msgspec.json.encode(None if value == "" else value, order="sorted"))
+    return hash(msgspec.json.encode(None if value in ("", [], (), {}) else value, order="sorted"))
 
 
 def no_digest(value: Any, within: str) -> int:
