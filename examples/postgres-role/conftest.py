@@ -19,12 +19,11 @@ pytest_plugins = ["specstatus.sandbox.fixtures"]
 
 class Postgres:
     def __init__(self, folder):
-        self.programs, self.data = fetch("postgresql-18", ["postgresql=18"]), folder / "data"
-        self.options = {"cwd": folder}
+        self.data, self.options, cache = folder / "data", {"cwd": folder}, None
         if os.geteuid() == 0:  # PostgreSQL refuses root, and others cannot read root's cache.
-            self.programs = shutil.copytree(self.programs.parent, folder / "pg", True) / "bin"
-            self.options["user"] = "nobody"
+            self.options["user"], cache = "nobody", Path("/var/cache/specstatus")
             shutil.chown(folder, "nobody")
+        self.programs = fetch("postgresql-18", ["postgresql=18"], cache=cache)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.password = secrets.token_hex(8)

@@ -64,16 +64,20 @@ def kubectl_program() -> Path:
     return fetch(f"kubectl-{version}", [f"kubernetes-client=={version}"]) / "kubectl"
 
 
-def fetch(name: str, packages: Sequence[str]) -> Path:
-    """Install conda-forge packages once, and return the folder of their programs."""
-    prefix = _cache() / name
+def fetch(name: str, packages: Sequence[str], *, cache: Path | None = None) -> Path:
+    """Install conda-forge packages once, and return the folder of their programs.
+
+    They go into the folder `name` of `cache`, which is by default the user's own.
+    """
+    prefix = (cache or _cache()) / name
     if not prefix.exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
         print(f"Fetching {name} into {prefix}", file=sys.stderr)
         # Built aside and renamed, so that neither Ctrl-C nor a second run sees half of it.
         with tempfile.TemporaryDirectory(dir=prefix.parent) as temporary:
             scratch = Path(temporary)
             (programs := scratch / "prefix/bin").mkdir(parents=True)
-            for package in asyncio.run(_install(packages, scratch)):
+            for package in asyncio.run(_install(packages, scratch, prefix)):
                 if not (releases := releases_for(package, _platform())):
                     raise SandboxError(f"conda-forge has no build of {package} for {_platform()}.")
                 for release in releases:
@@ -86,7 +90,7 @@ def fetch(name: str, packages: Sequence[str]) -> Path:
     return prefix / "bin"
 
 
-async def _install(packages: Sequence[str], scratch: Path) -> list[str]:
+async def _install(packages: Sequence[str], scratch: Path, destination: Path) -> list[str]:
     """Install what conda-forge has for this platform, and return the other packages."""
     import rattler
     from rattler.exceptions import SolverError
@@ -106,7 +110,11 @@ async def _install(packages: Sequence[str], scratch: Path) -> list[str]:
                 )
                 found.append(package)
         await rattler.install(
-            records, scratch / "prefix", cache_dir=scratch / "packages", show_progress=True
+            records,
+            scratch / "prefix",
+            cache_dir=scratch / "packages",
+            show_progress=True,
+            alternative_target_prefix=destination,  # Some programs have their paths built in.
         )
     # rattler's network and disk errors share no base class.
     except Exception as error:

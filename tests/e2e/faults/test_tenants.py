@@ -2,10 +2,11 @@
 
 import pytest
 
-from specstatus.sandbox import wait_for
+from specstatus.sandbox import Sandbox, wait_for
 from tests.e2e.support.hostility import UNREADABLE, create_forged_deployment, create_oversized_foo
+from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.puppets import puppet_operator
-from tests.e2e.support.space import FOO, is_in, manifest
+from tests.e2e.support.space import DEPLOY, FOO, is_in, manifest
 from tests.e2e.support.webhook import refusing
 
 pytestmark = [pytest.mark.sandbox_only("it runs webhooks and processes"), pytest.mark.slow]
@@ -127,30 +128,22 @@ def test_three_seats_are_enough(request, cluster, space, start_operator, timed):
     assert 0 < operator.metric("writes_total", code="429") < 100
 
 
-def test_large_objects_are_listed_in_small_pages(space, start_operator):
-    def peak():
-        operator = start_operator(f"--namespace={space.name}", hasty=False)
-        return operator.kill_and_measure()
+def test_large_objects_cost_little_memory_at_the_start():
+    def peaks():
+        for operator in (OperatorProcess(sandbox), puppet_operator(sandbox, hasty=False)):
+            operator.start()
+            operator.wait_until_ready()
+            yield operator.kill_and_measure()
 
-    empty = peak()
-    for number in range(300):
-        body = manifest(f"foo-{number}", replicas=0)
-        body["metadata"]["annotations"] = {"note": "x" * 250_000}
-        space.api.create(FOO.path(space.name), body)
-    assert peak() < empty + 64
-
-
-def test_unrelated_secrets_cost_little_memory(cluster, space):
-    def peak():
-        operator = puppet_operator(cluster, hasty=False)
-        operator.start()
-        operator.wait_until_ready()
-        return operator.kill_and_measure()
-
-    empty, large = peak(), "x" * 100_000
-    for number in range(500):  # kubectl apply keeps a second copy in an annotation.
-        metadata = {"name": f"s{number}", "annotations": {"last-applied": large}}
-        space.api.create(
-            f"{space.path}/secrets", {"metadata": metadata, "stringData": {"a": large}}
-        )
-    assert peak() < empty + 30
+    with Sandbox(controllers=False) as sandbox:
+        sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
+        foos, reader = peaks()
+        large = "x" * 125_000
+        for number in range(300):
+            metadata = {"name": f"a{number}", "annotations": {"note": large * 2}}
+            sandbox.api.create(FOO.path("default"), manifest() | {"metadata": metadata})
+            secret = {"metadata": metadata, "stringData": {"a": large}}
+            sandbox.api.create("/api/v1/namespaces/default/secrets", secret)
+        with_foos, with_secrets = peaks()
+    assert with_foos < foos + 64
+    assert with_secrets < reader + 30

@@ -12,8 +12,8 @@ from specstatus.resources import Json, Model
 
 _FIRST_LIMIT = 200
 _HIGHEST_LIMIT = 5000
-_AIMED_BYTES = 4_000_000
-_MOST_BYTES = 8_000_000
+_AIMED_BYTES = 2_000_000
+_MOST_BYTES = 4_000_000
 
 
 class _ListMetadata(Model, frozen=True):
