@@ -45,7 +45,10 @@ def test_matrix(cluster, space, no_operator, verb):
             if outcome.result == R:
                 assert outcome.after == outcome.before, (endpoint, change)
         results.append(tuple(row))
-    assert tuple(results) == MATRIX[verb]
+    expected = MATRIX[verb]
+    if verb.startswith("apply") and "--subresource" not in cluster.kubectl("apply", "-h").stdout:
+        expected = MATRIX["apply"]  # The flag came in kubectl 1.32.
+    assert tuple(results) == expected
 
 
 @pytest.mark.parametrize(
