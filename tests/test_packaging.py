@@ -75,8 +75,10 @@ def test_it_works_without_extras_and_the_tour_with_one(tmp_path, source):
     assert "needs its extra" in run("foo-operator", "demo", check=False).stderr
     (tmp_path / "foo.json").write_text(json.dumps(manifest()))
     (tmp_path / "handlers.py").write_text(KOPF_OPERATOR)
+    greetings = run("python", GREETING / "greeting_operator.py", "crd").stdout
+    (tmp_path / "greetings.yaml").write_text(greetings)
     with Sandbox() as sandbox:
-        sandbox.install(DEPLOY / "crds", GREETING / "crd.yaml")
+        sandbox.install(DEPLOY / "crds", tmp_path / "greetings.yaml")
         serve(tmp_path / "foo.json", programs / "foo-operator", "run", "--log-format=json")
         cluster = {"KUBECONFIG": str(sandbox.kubeconfig)}
         change = '--change={"spec":{"replicas":2}}'
