@@ -58,7 +58,6 @@ class Api:
         agent: str,
         timing: Timing,
         *,
-        pooled: bool = True,
         before_write: Callable[[], None] = lambda: None,
         after_write: Callable[[str, int], None] = lambda path, code: None,
     ) -> None:
@@ -67,15 +66,20 @@ class Api:
         self._before_write = before_write
         self._after_write = after_write
         self._throttle = Throttle()
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, force_close=not pooled),
-            # gzip costs both ends more time than it saves inside a cluster.
-            headers={"User-Agent": agent, "Accept-Encoding": "identity"},
-            cookie_jar=aiohttp.DummyCookieJar(),
+        # Each watch gets a new connection, since a pooled one may have frozen unnoticed.
+        self._session, self._watch_session = (
+            aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, force_close=for_watches),
+                # gzip costs both ends more time than it saves inside a cluster.
+                headers={"User-Agent": agent, "Accept-Encoding": "identity"},
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
+            for for_watches in (False, True)
         )
 
     async def aclose(self) -> None:
         await self._session.close()
+        await self._watch_session.close()
 
     async def call(
         self,
@@ -126,7 +130,7 @@ class Api:
             self._before_write()
         try:
             async with asyncio.timeout(patience):
-                response = await self._session.request(
+                response = await (self._watch_session if is_watch else self._session).request(
                     request.method,
                     credentials.server + request.path,
                     params=request.query,

@@ -10,8 +10,8 @@ from specstatus.controller.kube.api import Api, Request
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Model
 
-_FIRST_LIMIT = 200
-_HIGHEST_LIMIT = 5000
+_FIRST_LIMIT = 50
+_HIGHEST_LIMIT = 1000
 _AIMED_BYTES = 2_000_000
 _MOST_BYTES = 4_000_000
 
@@ -32,18 +32,20 @@ async def list_all(
     api: Api,
     request: Request,
     take: Callable[[Json], None],
-    timeout: float,  # noqa: ASYNC109
+    seconds: float,
 ) -> tuple[str, aiohttp.ClientResponse]:
     """Hand each item to `take`. Returns the list's resourceVersion, and the last response."""
     limit, more = _FIRST_LIMIT, ""
     while True:
         query = {**(request.query or {}), "limit": str(limit), "continue": more}
-        response = await api.send(request._replace(query=query, streaming=True))
         try:
-            async with response, asyncio.timeout(timeout):
-                data = await _read(response, give_up=limit > 1)
-        except (TimeoutError, aiohttp.ClientError) as error:
-            raise api.no_answer(error) from error
+            response = await api.send(request._replace(query=query, streaming=True))
+            data = await _read(api, response, seconds, give_up=limit > 1)
+        except ApiError as error:
+            # After small objects may come a thousand so large that the server takes too long.
+            if limit <= _FIRST_LIMIT or not isinstance(error.__cause__, TimeoutError):
+                raise
+            data = None
         if data is None:
             limit = max(1, limit // 8)
             continue
@@ -60,10 +62,16 @@ async def list_all(
         del page, data
 
 
-async def _read(response: aiohttp.ClientResponse, *, give_up: bool) -> bytearray | None:
+async def _read(
+    api: Api, response: aiohttp.ClientResponse, seconds: float, *, give_up: bool
+) -> bytearray | None:
     data = bytearray()
-    async for chunk in response.content.iter_any():
-        data += chunk
-        if give_up and len(data) > _MOST_BYTES:
-            return None
+    try:
+        async with response, asyncio.timeout(seconds):
+            async for chunk in response.content.iter_any():
+                data += chunk
+                if give_up and len(data) > _MOST_BYTES:
+                    return None
+    except (TimeoutError, aiohttp.ClientError) as error:
+        raise api.no_answer(error) from error
     return data

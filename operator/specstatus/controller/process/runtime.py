@@ -82,8 +82,7 @@ async def _serve(
             *(owned.store for owned in services.owned.values()),
             *(referenced.store for referenced in services.referenced.values()),
         ]
-        watch_api = await connect(pooled=False)
-        watches = Watches(watch_api, stores, namespaces, health, timing, wakeup.set)
+        watches = Watches(await connect(), stores, namespaces, health, timing, wakeup.set)
         reconciler = Reconciler(services, watches.doubt)
         workers = Workers(reconciler, health, metrics, watches.unsynced, wakeup)
 
