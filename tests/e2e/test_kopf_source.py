@@ -1,5 +1,8 @@
 """What the controller relies on in kopf beyond its documentation. Each fails if kopf changes."""
 
+import subprocess
+import sys
+
 import pytest
 
 from specstatus.sandbox import wait_for
@@ -32,3 +35,12 @@ def test_kopf_watches_from_the_list_that_we_made_and_writes_nothing(cluster, spa
     assert "ERROR" not in operator.log()
     operator.stop()  # kopf installs signal handlers of its own, and we must have taken them back.
     space.api.merge(space.foo_path(), {"metadata": {"finalizers": None}})
+
+
+def test_kopf_loads_without_the_clients_which_the_author_can_still_import():
+    program = (
+        "import sys, specstatus.controller.process.runtime;"
+        "assert 'kopf' in sys.modules and not {'kubernetes', 'pykube'} & sys.modules.keys();"
+        "import kubernetes, pykube"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
