@@ -23,6 +23,8 @@ jobs:
       SPECSTATUS_KUBERNETES: ${{ matrix.kubernetes }}
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # The upgrade tests run the last release.
       - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}

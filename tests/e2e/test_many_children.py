@@ -218,6 +218,7 @@ def test_an_authors_mistake_gets_one_line(space, puppeteer, steps, says):
     puppeteer.wait_until_logged(says)
     puppet.delete()
     assert "Traceback" not in puppeteer.log()[earlier:]
+    assert puppeteer.log()[earlier:].count(says) == 1
 
 
 def test_a_stray_cancellation_harms_only_its_object(space):

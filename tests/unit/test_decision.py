@@ -143,6 +143,12 @@ def test_what_the_server_made_of_our_own_write_is_a_match():
     assert decide(manifest(), odd, Match.of(manifest(), odd)) == Action.NOTHING
 
 
+def test_a_memory_that_another_leader_has_overtaken_causes_no_write_and_no_event():
+    stale = Match.of(manifest(replicas=9), child())
+    assert decide(manifest(), child(), stale) == Action.NOTHING
+    assert not has_drifted(manifest(replicas=9), child(), stale, was_ready=True)
+
+
 @pytest.mark.parametrize(
     ("spec", "changes", "drifted"),
     [

@@ -22,6 +22,34 @@ def test_forged_managed_fields_are_named_and_stop_nothing(space, start_operator)
     assert operator.readyz() == "ok"
 
 
+def test_an_object_too_deep_for_python_stops_neither_a_watch_nor_a_list():
+    with Sandbox(controllers=False) as sandbox:  # Of its own, since the recorder could not read it.
+        sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
+        operator = OperatorProcess(sandbox)
+        operator.start()
+        operator.wait_until_ready()
+        sandbox.kubectl("create", "deployment", "deep", "--image=none")
+        entry = '{"manager": "foo-operator", "operation": "Apply", "apiVersion": "apps/v1",'
+        entry += (
+            ' "fieldsType": "FieldsV1", "fieldsV1": ' + '{"f:spec": ' * 3000 + "{}" + "}" * 3001
+        )
+        sandbox.kubectl(
+            "patch",
+            "deploy/deep",
+            "--type=merge",
+            "-p",
+            f'{{"metadata": {{"managedFields": [{entry}]}}}}',
+        )
+        sandbox.kubectl("label", "deploy/deep", "app.kubernetes.io/managed-by=foo-operator")
+        for name in ("watched", "listed"):
+            sandbox.api.create(FOO.path("default"), manifest(name))
+            sandbox.kubectl("wait", f"foo/{name}", "--for=condition=Reconciling")
+            operator.stop()
+            operator.start()
+        assert operator.log().count("Cannot read Deployment default/deep") >= 2
+        assert "ERROR" not in operator.log()
+
+
 def test_an_unreadable_foo_says_so_itself(space, start_operator):
     operator = start_operator()
     space.create_ready(replicas=0)

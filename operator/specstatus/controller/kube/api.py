@@ -11,6 +11,7 @@ import aiohttp
 import msgspec
 
 from specstatus.controller.kube.login import Login
+from specstatus.controller.kube.nesting import decode
 from specstatus.controller.kube.refusals import is_server_wide
 from specstatus.controller.kube.throttle import Throttle
 from specstatus.controller.observe.logs import warn_once
@@ -94,9 +95,10 @@ class Api:
             data = _UNSAFE_IN_YAML.sub(lambda m: f"\\u{ord(m[0]):04x}", data.decode()).encode()
         response = await self.send(Request(method, path, query, data, content_type))
         try:
-            return msgspec.json.decode(await response.read(), type=Json)
+            answer: Json = decode(await response.read(), Json)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"{response.url.origin()} does not answer in JSON") from error
+        return answer
 
     async def find(self, path: str) -> Json | None:
         try:

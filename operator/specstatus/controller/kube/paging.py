@@ -7,6 +7,7 @@ import aiohttp
 import msgspec
 
 from specstatus.controller.kube.api import Api, Request
+from specstatus.controller.kube.nesting import decode
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Model
 
@@ -50,12 +51,12 @@ async def list_all(
             limit = max(1, limit // 8)
             continue
         try:
-            page = msgspec.json.decode(data, type=_Page)
+            page: _Page = decode(data, _Page)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"The answer to {request.path} is no list") from error
         type = {"apiVersion": page.api_version, "kind": page.kind.removesuffix("List")}
         for item in page.items or ():
-            take(type | msgspec.json.decode(item))  # One at a time, so that little is alive.
+            take(type | decode(item, Json))  # One at a time, so that little is alive.
         if not (more := page.metadata.more):
             return page.metadata.resource_version, response
         limit = max(1, min(limit * _AIMED_BYTES // len(data), _HIGHEST_LIMIT))

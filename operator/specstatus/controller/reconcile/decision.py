@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from specstatus.controller.reconcile.manifest import Manifest
+from specstatus.controller.settings import hash_annotation
 from specstatus.controller.watch import fields
 from specstatus.controller.watch.projections import Child
 from specstatus.resources import Json, Metadata
@@ -82,20 +83,25 @@ def lost_fields(manifest: Manifest, shape: Any, *, hashed: bool) -> list[tuple[f
 
 def has_drifted(manifest: Manifest, child: Child, last: Match | None, was_ready: bool) -> bool:
     """Whether it once matched this very manifest, and somebody has changed it since."""
-    if last is not None:
-        return last.fingerprint == manifest.fingerprint
+    lost = lost_fields(manifest, _shape(child), hashed=child.manifest_hash is not None)
+    if child.manifest_hash not in (None, manifest.hash):
+        return is_rolled_back(manifest, lost)  # If not, the other manifest was our own.
+    if last is not None and last.fingerprint == manifest.fingerprint:
+        return True
     if any(child.metadata.labels.get(label) != value for label, value in manifest.mirrored.items()):
         return False  # It comes from another shard.
-    lost = lost_fields(manifest, _shape(child), hashed=child.manifest_hash is not None)
     if child.manifest_hash == manifest.hash:
         return bool(lost)
     return was_ready and any(is_taken for _, is_taken in lost)
 
 
+def is_rolled_back(manifest: Manifest, lost: list[tuple[fields.Path, bool]]) -> bool:
+    """Whoever changes even our hash has put back an earlier version, as `rollout undo` does."""
+    return (("metadata", "annotations", hash_annotation(manifest.parent_kind)), True) in lost
+
+
 def _holds(manifest: Manifest, child: Child, last: Match | None) -> bool:
     if child.object is None:
-        return False
-    if last is not None and last.fingerprint != manifest.fingerprint:
         return False
     if last == Match.of(manifest, child):
         return True
@@ -103,6 +109,8 @@ def _holds(manifest: Manifest, child: Child, last: Match | None) -> bool:
         is_same = child.manifest_hash == manifest.hash
         return is_same and not lost_fields(manifest, _shape(child), hashed=True)
     # A child from a release that wrote no hash. It gets one with its next write.
+    if last is not None and last.fingerprint != manifest.fingerprint:
+        return False
     shape = _shape(child)
     is_whole = not lost_fields(manifest, shape, hashed=False)
     return is_whole and fields.has_values(manifest.content, shape)

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from specstatus.controller.reconcile.decision import lost_fields
+from specstatus.controller.reconcile.decision import is_rolled_back, lost_fields
 from specstatus.controller.reconcile.manifest import Manifest
-from specstatus.controller.settings import hash_annotation
 from specstatus.controller.watch import fields
 from specstatus.controller.watch.fields import applied_by, is_ours, set_by_others, unite
 from specstatus.resources import Json
@@ -67,8 +66,8 @@ def added_with_drift(live: Json, manager: str, manifest: Manifest, before: Json 
     added = _not_in(_subtract(theirs, before or {}), manifest.with_hash())
     added.pop("f:metadata", None)
     losses = lost(theirs)
-    if (("metadata", "annotations", hash_annotation(manifest.parent_kind)), True) in losses:
-        return added  # The whole object was put back to an earlier version.
+    if is_rolled_back(manifest, losses):
+        return added
     parts = [[f"f:{name}" for name in path[:2]] for path, _ in losses]
     return reduce(unite, (_within(added, steps) for steps in parts), {})
 

@@ -87,7 +87,7 @@ class _Pass(Writer):
                 self._status.resource, self._outcome = added
         await self._call("reconcile", definition.reconcile)
         if self._state is None:
-            raise self._mistake("reconcile returned without calling write_status.")
+            raise self._internal_error("reconcile returned without calling write_status.")
         return None
 
     async def _finalize(self, finalize: Callable[[Any, Any], Awaitable[Any]]) -> None:
@@ -95,10 +95,8 @@ class _Pass(Writer):
         if state is None:
             await self._on_finalizer(remove_finalizer(self._services, self._status.resource))
             self._outcome |= Outcome("reconciling")
-        elif not isinstance(state, State) or state.type == "Ready":
-            raise self._mistake(
-                "finalize returns None, or why not yet: reconciling() or stalled()."
-            )
+        elif not isinstance(state, State):
+            raise self._internal_error("finalize must return None, or a State that says why not.")
         else:
             if state.recheck_within is None:
                 timing = self._services.timing
@@ -126,7 +124,7 @@ class _Pass(Writer):
         except (ApiError, Interrupted, Superseded):
             raise
         except Mistake as mistake:
-            raise self._mistake(str(mistake)) from None
+            raise self._internal_error(str(mistake)) from None
         except (Exception, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
@@ -138,13 +136,6 @@ class _Pass(Writer):
             log.error("%s failed", name, extra=self._subject() | {"traceback": trace})
             message = f"The operator failed with {type(error).__name__}. Its log has the traceback."
             raise self._internal_error(message) from None
-
-    def _mistake(self, message: str) -> Interrupted:
-        message = self._redactor.text(message)
-        said = self._status.resource.current_condition("Stalled")
-        if said is None or said.message != message or self._memory.status.reported is None:
-            log.error("%s", message, extra=self._subject())
-        return self._internal_error(message)
 
     def _internal_error(self, message: str) -> Interrupted:
         self._outcome |= Outcome(back_off_to=self._services.timing.recheck, faulted=True)

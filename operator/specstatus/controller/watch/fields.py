@@ -22,6 +22,7 @@ Digest = Callable[[Any, str], int]
 
 # In an outline, a whole value that somebody else owns and we do not.
 _TAKEN = None
+_MOST_KEY_FIELDS = 10
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
 
 
@@ -63,12 +64,9 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
     and a whole value becomes its digest.
     """
     if isinstance(value, list):
-        steps = [step for step in ours if step != "."]
         return [
             [item_key(step), _below(item, ours[step], theirs.get(step, {}), digest, name, "")]
-            for item in value
-            for step in steps
-            if is_item(item, step)
+            for item, step in _owned_items(value, ours)
         ]
     value = {} if value is None else value
     shape: Json = {key: [] for key, item in value.items() if item == []}
@@ -137,6 +135,20 @@ def value_digest(value: Any, within: str) -> int:
 
 def no_digest(value: Any, within: str) -> int:
     return 0
+
+
+def _owned_items(items: list[Any], owned: Json) -> Iterator[tuple[Any, str]]:
+    """By a table, since anybody can make a list so long that comparing all pairs would hang us."""
+    keys = {step: item_key(step) for step in owned if step != "."}
+    names = sorted({name for key in keys.values() if isinstance(key, dict) for name in key})
+    if len(names) > _MOST_KEY_FIELDS:
+        raise ValueError("No list is keyed on so many fields.")
+
+    def identity(item: Any) -> str:
+        return repr([item.get(name) for name in names] if names else item)
+
+    steps = {identity(key): step for step, key in keys.items()}
+    return ((item, step) for item in items if (step := steps.get(identity(item))))
 
 
 def _below(value: Any, ours: Json, theirs: Json, digest: Digest, within: str, name: str) -> Any:

@@ -60,23 +60,24 @@ def project_child(
         report(kind, metadata, _cause(kind, error))
         return Child(metadata, None)
     manifest_hash = body["metadata"].get("annotations", {}).get(annotation)
-    ours = fields.applied_by(body, manager)
-    theirs: Json = reduce(fields.unite, fields.set_by_others(body, manager), {})
     try:
+        ours = fields.applied_by(body, manager)
+        theirs: Json = reduce(fields.unite, fields.set_by_others(body, manager), {})
         digest = fields.no_digest if manifest_hash else fields.value_digest
         outline = (
             msgspec.msgpack.encode(fields.outline(body, ours, theirs, digest)) if ours else b""
         )
+        foreign_fields = msgspec.json.encode(theirs) if theirs else b""
     except Exception:  # Anybody who may edit the object may write anything there.
         report(kind, projection.metadata, "its managedFields do not describe it")
-        outline = b""
+        outline = foreign_fields = b""
     spec = body.get("spec")
     return Child(
         projection.metadata,
         projection,
         manifest_hash,
         outline,
-        msgspec.json.encode(theirs) if theirs else b"",
+        foreign_fields,
         spec.get("replicas") if isinstance(spec, dict) else None,
     )
 

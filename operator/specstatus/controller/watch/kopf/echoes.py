@@ -12,6 +12,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from specstatus.controller.kube.nesting import DEEPEST, cut_short
 from specstatus.controller.watch.cache import Cache
 from specstatus.resources import Model
 
@@ -60,6 +61,8 @@ class WithoutEchoes:
             raise
 
     def _muted(self, line: bytes) -> bytes:
+        if line.count(b"{") + line.count(b"[") > 3 * DEEPEST:  # Perhaps too deep for kopf.
+            line = cut_short(line)
         event = msgspec.json.decode(line, type=_Event)
         names = event.object.metadata
         key, version = (names.namespace, names.name), int(names.resource_version)
