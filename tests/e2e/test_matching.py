@@ -82,7 +82,8 @@ class Case:
             "app.kubernetes.io/managed-by": "puppet-operator",
             "puppets.example.com/puppet": name,
         }
-        stamp = {HASH: live["metadata"].get("annotations", {}).get(HASH, "")} if live else {}
+        annotations = live["metadata"].get("annotations", {}) if live else {}
+        stamp = {HASH: annotations[HASH]} if HASH in annotations else {}
         metadata = {
             "name": name,
             "labels": (given.get("labels") or {}) | labels,
