@@ -31,7 +31,7 @@ def essence(body):
     annotations = metadata.get("annotations", {})
     kept = {key: value for key, value in annotations.items() if "kubernetes.io/" not in key}
     kept.pop("deprecated.daemonset.template.generation", None)
-    return body | {"status": None, "metadata": (metadata["labels"], kept)}
+    return body | {"status": None, "metadata": (metadata.get("labels"), kept)}
 
 
 def apply_as_yaml(api, path, body, query):

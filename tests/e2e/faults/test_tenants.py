@@ -46,7 +46,8 @@ def test_an_object_too_deep_for_python_stops_neither_a_watch_nor_a_list():
             sandbox.kubectl("wait", f"foo/{name}", "--for=condition=Reconciling")
             operator.stop()
             operator.start()
-        assert operator.log().count("Cannot read Deployment default/deep") >= 2
+        stored = sandbox.kubectl("get", "--raw", "/apis/apps/v1/deployments").stdout
+        assert stored.count('{"f:spec":') >= 3000
         assert "ERROR" not in operator.log()
 
 
