@@ -269,6 +269,13 @@ def test_a_default_that_excludes_a_new_field_gives_way(space):
     assert puppet.child("Deployment")["spec"]["strategy"] == {"type": "Recreate"}
 
 
+def test_a_map_that_is_emptied_stays_as_an_empty_map(space):
+    puppet = Puppet(space, child("Gadget", spec={"nested": {"a": {"b": 1}}, "set": ["a"]}))
+    puppet.wait()
+    puppet.tell(child("Gadget", spec={"nested": {}, "set": []})).wait()
+    assert puppet.child("Gadget")["spec"] == {"nested": {}, "set": [], "count": 3}
+
+
 def test_string_data_converges(space):
     puppet = Puppet(space, child("Secret", stringData={"a": "1", "b": "2"}))
     puppet.wait()

@@ -76,9 +76,17 @@ def lost_fields(manifest: Manifest, shape: Any, *, hashed: bool) -> list[tuple[f
     content: Json = manifest.with_hash() if hashed else manifest.content
     if "status" not in shape:  # With a status subresource, an apply ignores it.
         content = {name: value for name, value in content.items() if name != "status"}
-    group = manifest.kind.group
-    is_custom = "." in group and not group.endswith(".k8s.io")
-    return list(fields.missing(content, shape, keeps_empty=is_custom))
+    return list(fields.missing(content, shape, _keeps_empty(manifest)))
+
+
+def needs_two_applies(manifest: Manifest, child: Child | None) -> bool:
+    """With the last item of a map, the server removes the map too, though the manifest has `{}`.
+
+    The next apply puts it back. That matters: a selector of `{}` means all, and none means none.
+    """
+    return bool(
+        child and fields.is_emptied(manifest.content, _shape(child), _keeps_empty(manifest))
+    )
 
 
 def has_drifted(manifest: Manifest, child: Child, last: Match | None, was_ready: bool) -> bool:
@@ -114,6 +122,11 @@ def _holds(manifest: Manifest, child: Child, last: Match | None) -> bool:
     shape = _shape(child)
     is_whole = not lost_fields(manifest, shape, hashed=False)
     return is_whole and fields.has_values(manifest.content, shape)
+
+
+def _keeps_empty(manifest: Manifest) -> bool:
+    """A custom kind stores an empty list, where a built-in one drops it."""
+    return "." in manifest.kind.group and not manifest.kind.group.endswith(".k8s.io")
 
 
 def _shape(child: Child) -> Any:

@@ -105,6 +105,22 @@ def missing(
                 yield path, False
 
 
+def is_emptied(manifest: Any, shape: Any, keeps_empty: bool) -> bool:
+    """Whether the manifest has an empty map or list where the object has a filled one."""
+    if not isinstance(shape, dict | list) or not isinstance(manifest, dict | list | tuple):
+        return False
+    if not manifest:
+        return bool(shape) and (keeps_empty or isinstance(manifest, dict))
+    if isinstance(manifest, dict) and isinstance(shape, dict):
+        return any(is_emptied(manifest[key], shape.get(key), keeps_empty) for key in manifest)
+    return isinstance(shape, list) and any(
+        is_emptied(item, below, keeps_empty)
+        for key, below in shape
+        for item in manifest
+        if has_key(item, key)
+    )
+
+
 def has_values(manifest: Any, shape: Any, within: str = "", name: str = "") -> bool:
     """Whether we own exactly the manifest's fields, with its values."""
     if isinstance(shape, int):
