@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints
 # Each worker has a sandbox of its own, and spends most of its time waiting for it.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: help demo test lint test-slow e2e-kind faults storm bench manifests lock
+.PHONY: help demo test lint test-slow e2e-kind faults storm matching bench manifests lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -28,10 +28,14 @@ e2e-kind: .venv/dev ## The e2e suite on kind, with the real image (needs Docker)
 	$(BIN)/python -m tests.on_kind
 
 faults: .venv/dev ## Time the recovery from each fault, with default settings
-	$(PYTEST) tests/e2e/faults tests/e2e/traps/test_3_lost_subresource.py --default-timing
+	$(PYTEST) tests/e2e/faults tests/e2e/test_admission.py tests/e2e/test_old_failures.py \
+		tests/e2e/traps/test_3_lost_subresource.py --default-timing
 
 storm: .venv/dev ## A long run of random edits and faults; SEED=n repeats one
 	$(BIN)/pytest tests/e2e/test_storm.py -s --storm-steps $(or $(STEPS),600) --storm-seed $(or $(SEED),random)
+
+matching: .venv/dev ## A long run of random manifests and edits, judged by the server; SEED=n for another
+	$(BIN)/pytest tests/e2e/test_matching.py -s --matching-rounds 20 --matching-seed $(or $(SEED),1)
 
 bench: .venv/bench ## Compare with a bare script, textbook kopf and Go
 	$(BIN)/python -m benchmarks.run $(ARGS)
