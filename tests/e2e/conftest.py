@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from specstatus.sandbox import Cluster
-from specstatus.sandbox.programs import control_plane_programs
+from specstatus.sandbox.programs import kubectl_program
 from tests.e2e.support.operators import OperatorPod, OperatorProcess
 from tests.e2e.support.proxy import Proxy
 from tests.e2e.support.recorder import Recorder
@@ -27,7 +27,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def cluster(request):
     if kubeconfig := request.config.getoption("--kind-kubeconfig"):
-        kind = Cluster(Path(kubeconfig), control_plane_programs() / "kubectl")
+        kind = Cluster(Path(kubeconfig), kubectl_program())
         kind.kubectl("apply", "-k", DEPLOY)
         kind.kubectl("rollout", "status", "-n=foo-system", "deploy/foo-operator", "--timeout=180s")
         return kind

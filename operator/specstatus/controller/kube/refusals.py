@@ -9,6 +9,8 @@ _DENIED = re.compile(
     r'User "(?P<user>.*?)" cannot (?P<verb>\w+) resource "(?P<resource>.*?)"'
     r' in API group "(?P<group>.*?)"(?: in the namespace "(?P<namespace>.*?)")?'
 )
+# Kubernetes 1.30 gives no reason when it does not let an apply create.
+_DENIED_SILENTLY = re.compile(r'(?P<resource>[\w.-]+) "[^"]*" is forbidden: ?')
 _ADMISSION = re.compile(
     r"(admission|failed calling) webhook \"|(Validating|Mutating)AdmissionPolicy"
 )
@@ -35,6 +37,8 @@ def is_server_wide(error: ApiError) -> bool:
 
 def missing_permission(error: ApiError) -> str | None:
     """Advice if RBAC refused the request; None if it was admission, a quota or anything else."""
+    if error.code == 403 and (silent := _DENIED_SILENTLY.fullmatch(error.message)):
+        return _grant("create", silent["resource"], "the operator")
     denied = _DENIED.search(error.message) if error.code == 403 else None
     if not denied or is_from_admission(error):
         return None

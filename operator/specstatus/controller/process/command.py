@@ -83,6 +83,8 @@ def make_run_command(definition: Definition, timing: Timing) -> click.Command:
         if (options.lease_name or options.lease_namespace) and not options.leader_elect:
             raise click.UsageError("--lease-name and --lease-namespace need --leader-elect.")
         _check_scope(definition, options.namespaces)
+        if sys.platform == "win32":
+            raise click.ClickException("An operator needs Linux or macOS, so use WSL.")
         # Until the event loop takes over. As process 1 of a container we would ignore SIGTERM.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         configure_logging(log_format)
