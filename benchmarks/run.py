@@ -1,5 +1,6 @@
 """`make bench`. docs/performance.md has the method."""
 
+import compileall
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import click
 
 from benchmarks import report, scenarios
 from benchmarks.audit import audit
-from benchmarks.rig import CONTENDERS
+from benchmarks.rig import CONTENDERS, HERE
 
 TABLES = {
     "life": scenarios.life,
@@ -26,6 +27,7 @@ PARTS = ("race", *TABLES)
 @click.option("--plot", type=click.Path(path_type=Path), default="build/performance.png")
 def main(parts, counts, rounds, against, plot):
     """Run these parts of the benchmark, or all of them. All but race take the highest count."""
+    compileall.compile_dir(HERE.parent / "operator", quiet=1)  # As an install does.
     if "race" in (parts or PARTS):
         contenders = ["ours", *against]
         results = {count: defaultdict(list) for count in sorted(counts)}

@@ -119,6 +119,7 @@ SWAPS_PROBE = sets("probe", {"httpGet": {"port": 80}}, {"f:httpGet": {".": {}, "
         ({}, [sets("replicas", 3)], Action.UPDATE),
         ({}, [sets("args", ["x"])], Action.UPDATE),
         ({}, [SWAPS_PROBE], Action.UPDATE),
+        ({}, [sets("args", {"a": 1}, {".": {}, "f:a": {}})], Action.UPDATE),
         ({}, [reorders], Action.UPDATE),
         ({}, [forges], Action.UPDATE),
         ({}, [metadata(managedFields=[])], Action.UPDATE),

@@ -70,12 +70,13 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
         ]
     value = {} if value is None else value
     shape: Json = {key: [] for key, item in value.items() if item == []}
-    for step in ours | theirs if theirs else ours:
-        key = step[2:]
-        if step in ours and step != ".":
-            below = ours[step], theirs.get(step, {})
-            shape[key] = _below(value.get(key), *below, digest, name, key)
-        elif step != ".":
+    for step, below in ours.items():
+        if step != ".":
+            key = step[2:]
+            shape[key] = _below(value.get(key), below, theirs.get(step, {}), digest, name, key)
+    for step in theirs:
+        if step != "." and step not in ours:
+            key = step[2:]
             in_parts = theirs[step] and isinstance(value.get(key), dict | list)
             shape[key] = outline(value[key], {}, theirs[step], digest, key) if in_parts else _TAKEN
     return shape
@@ -103,6 +104,8 @@ def missing(
                 yield from missing(item, below, keeps_empty, path)
             else:  # The order has changed, and nobody owns that.
                 yield path, False
+    elif manifest is not None and not isinstance(shape, int):
+        yield path, True  # Free-form JSON, which somebody has given another type.
 
 
 def is_emptied(manifest: Any, shape: Any, keeps_empty: bool) -> bool:

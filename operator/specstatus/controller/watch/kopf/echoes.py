@@ -16,7 +16,7 @@ from specstatus.controller.kube.nesting import DEEPEST, cut_short
 from specstatus.controller.watch.cache import Cache
 from specstatus.resources import Model
 
-# After a read. A lone event is never delayed; a flood is read in batches, behind the answers.
+# A lone event is never delayed. A flood is read in batches, which wait for our writes' answers.
 _BATCH_SECONDS = 0.01
 _BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}'
 
@@ -54,8 +54,11 @@ class WithoutEchoes:
         try:
             async for chunk in self._body.iter_chunked(size):
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
+                if len(lines) > 1:
+                    await asyncio.sleep(2 * _BATCH_SECONDS)
                 yield b"".join(self._muted(line) + b"\n" for line in lines if line)
-                await asyncio.sleep(_BATCH_SECONDS)
+                if len(lines) == 1:
+                    await asyncio.sleep(_BATCH_SECONDS)
         except TimeoutError:
             self._on_frozen()
             raise
