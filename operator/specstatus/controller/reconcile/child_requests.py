@@ -45,20 +45,20 @@ class ChildRequests:
             raise ApiError(409, f"{self._manifest.title} keeps changing.")
         return body
 
-    async def apply(self) -> None:
-        self._take(await self._send_manifest())
+    async def apply(self, manifest: Manifest | None = None) -> None:
+        self._take(await self._send(manifest or self._manifest))
 
     async def preview(self) -> Json:
-        return await self._send_manifest(dryRun="All")
+        return await self._send(self._manifest, dryRun="All")
 
     async def patch_metadata(self, **fields: object) -> None:
         body = {"metadata": fields | self.precondition()}
         query = {"fieldManager": self._services.definition.name}
         self._take(await self._services.api.call("PATCH", self._path, query, body, MERGE))
 
-    async def _send_manifest(self, **query: str) -> Json:
+    async def _send(self, manifest: Manifest, **query: str) -> Json:
         query |= {"fieldManager": self._services.definition.name, "force": "true"}
-        body = self._manifest.body(self.precondition())
+        body = manifest.body(self.precondition())
         return await self._services.api.call("PATCH", self._path, query, body, APPLY)
 
     def _take(self, body: Json) -> None:

@@ -16,9 +16,9 @@ from specstatus.controller.reconcile.decision import (
     Match,
     alteration,
     decide,
+    first_step,
     has_drifted,
     is_owned,
-    needs_two_applies,
 )
 from specstatus.controller.reconcile.manifest import Manifest
 from specstatus.controller.reconcile.outcome import NOTHING, Outcome, refusal
@@ -176,30 +176,17 @@ class ChildWriter:
             live, preview = await requests.body(), await requests.preview()
             entries = ownership.without_co_owners(live, preview, manager)
             await requests.patch_metadata(managedFields=entries)
-        twice = needs_two_applies(self._manifest, requests.child)
         try:
+            if requests.child and (step := first_step(self._manifest, requests.child)):
+                await requests.apply(step)
             await requests.apply()
         except ApiError as error:
             if error.code != 422 or not await self._displace_what_excludes_ours(error):
                 raise
-        if twice:
-            await self._apply_again()
         # An apply cannot remove a label that somebody else set, and it would hide the child.
         labels = requests.child.metadata.labels if requests.child else {}
         if any(value is None and key in labels for key, value in self._manifest.mirrored.items()):
             await requests.patch_metadata(labels=self._manifest.mirrored)
-
-    async def _apply_again(self, tries: int = 10) -> None:
-        try:
-            await self._requests.apply()
-        except ApiError as error:
-            if error.code != 409 or not tries:
-                raise
-            # Its own controller has answered the first. No later pass would know to repeat it.
-            await self._requests.read()
-            if decide(self._manifest, self._requests.child) not in (Action.NOTHING, Action.UPDATE):
-                raise
-            await self._apply_again(tries - 1)
 
     async def _take_over_what_came_with_the_drift(self) -> None:
         memory, manager = self._memory, self._services.definition.name

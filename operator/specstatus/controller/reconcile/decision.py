@@ -79,14 +79,15 @@ def lost_fields(manifest: Manifest, shape: Any, *, hashed: bool) -> list[tuple[f
     return list(fields.missing(content, shape, _keeps_empty(manifest)))
 
 
-def needs_two_applies(manifest: Manifest, child: Child | None) -> bool:
-    """With the last item of a map, the server removes the map too, though the manifest has `{}`.
+def first_step(manifest: Manifest, child: Child) -> Manifest | None:
+    """What to apply first, if the server cannot get to the manifest in one step.
 
-    The next apply puts it back. That matters: a selector of `{}` means all, and none means none.
+    With the last item of a map it removes the map too, or refuses the null that it has made of it,
+    though the manifest has `{}`. That matters: a selector of `{}` means all, and none means none.
     """
-    return bool(
-        child and fields.is_emptied(manifest.content, _shape(child), _keeps_empty(manifest))
-    )
+    content = fields.without_emptied(manifest.content, _shape(child), _keeps_empty(manifest))
+    is_needed = content != manifest.content
+    return manifest._replace(content=content, hash="unfinished") if is_needed else None
 
 
 def has_drifted(manifest: Manifest, child: Child, last: Match | None, was_ready: bool) -> bool:

@@ -108,20 +108,23 @@ def missing(
         yield path, True  # Free-form JSON, which somebody has given another type.
 
 
-def is_emptied(manifest: Any, shape: Any, keeps_empty: bool) -> bool:
-    """Whether the manifest has an empty map or list where the object has a filled one."""
-    if not isinstance(shape, dict | list) or not isinstance(manifest, dict | list | tuple):
-        return False
-    if not manifest:
-        return bool(shape) and (keeps_empty or isinstance(manifest, dict))
-    if isinstance(manifest, dict) and isinstance(shape, dict):
-        return any(is_emptied(manifest[key], shape.get(key), keeps_empty) for key in manifest)
-    return isinstance(shape, list) and any(
-        is_emptied(item, below, keeps_empty)
-        for key, below in shape
-        for item in manifest
-        if has_key(item, key)
-    )
+def without_emptied(manifest: Any, shape: Any, keeps_empty: bool) -> Any:
+    """The manifest less each empty map or list in whose place the object has a filled one."""
+    if isinstance(manifest, list | tuple) and isinstance(shape, list):
+        return type(manifest)(
+            without_emptied(item, next((s for k, s in shape if has_key(item, k)), 0), keeps_empty)
+            for item in manifest
+        )
+    if not isinstance(manifest, dict) or not isinstance(shape, dict):
+        return manifest
+    rest = {}
+    for key, value in manifest.items():
+        below = shape.get(key)
+        value = without_emptied(value, below, keeps_empty)
+        is_empty = value == {} or (keeps_empty and value in ([], ()))
+        if not (is_empty and below and isinstance(below, dict | list)):
+            rest[key] = value
+    return rest
 
 
 def has_values(manifest: Any, shape: Any, within: str = "", name: str = "") -> bool:
