@@ -3,7 +3,8 @@
 import re
 import signal
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 import msgspec
@@ -22,6 +23,7 @@ from specstatus.controller.reconcile.definition import Definition, Mistake
 from specstatus.controller.settings import MANAGED_BY, Timing, name_label
 from specstatus.resources import Json
 
+Command = TypeVar("Command", bound=Callable[..., None])
 _AMBIGUOUS = re.compile(r"([yYnN]|[-+.0-9].*)$")
 
 
@@ -39,15 +41,7 @@ def make_run_command(definition: Definition, timing: Timing) -> click.Command:
         help=f"Reconcile {kinds} until stopped.\n\n"
         "It uses KUBECONFIG, else the pod's service account, else ~/.kube/config.",
     )
-    @click.option(
-        "--namespace",
-        "-n",
-        "namespaces",
-        type=parse_namespace,
-        multiple=True,
-        metavar="NAME",
-        help="Serve only this namespace. Repeatable.  [default: all]",
-    )
+    @_namespaces("Serve only this namespace.")
     @click.option(
         "--selector",
         "-l",
@@ -111,15 +105,7 @@ def make_crd_command(definition: Definition) -> click.Command:
 
 def make_rbac_command(definition: Definition) -> click.Command:
     @click.command("rbac")
-    @click.option(
-        "--namespace",
-        "-n",
-        "namespaces",
-        type=parse_namespace,
-        multiple=True,
-        metavar="NAME",
-        help="Grant Roles only in this namespace. Repeatable.  [default: all]",
-    )
+    @_namespaces("Grant Roles only in this namespace.")
     @click.option(
         "--account-namespace",
         type=parse_namespace,
@@ -133,6 +119,18 @@ def make_rbac_command(definition: Definition) -> click.Command:
         _print(make_rbac(definition, list(dict.fromkeys(namespaces)), home))
 
     return rbac
+
+
+def _namespaces(help: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--namespace",
+        "-n",
+        "namespaces",
+        type=parse_namespace,
+        multiple=True,
+        metavar="NAME",
+        help=f"{help} Repeatable.  [default: all]",
+    )
 
 
 def _check_scope(definition: Definition, namespaces: tuple[str, ...]) -> None:
