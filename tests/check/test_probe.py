@@ -298,7 +298,7 @@ def test_bad_input_is_refused_with_its_cause_and_leaves_nothing(
     good, config_map = widget(kind), {"apiVersion": "v1", "kind": "ConfigMap"}
     causes = {
         "Cannot use the kubeconfig": probe(good, f"--kubeconfig={tmp_path}/none"),
-        "name elsewhere": probe(good, "--context=elsewhere"),
+        "no context named 'elsewhere'": probe(good, "--context=elsewhere"),
         "It is not JSON": probe(good, "--change={spec: {}}"),
         "is a JSON object": probe(good, "--change=[]"),
         ".yaml:2: It is not valid YAML": probe(b"kind: Widget\n  a: b\n"),
