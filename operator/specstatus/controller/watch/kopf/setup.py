@@ -67,7 +67,7 @@ def make_registry(
     def register(store: Store[Any]) -> None:
         # It returns None, because kopf would write any other value into the status.
         async def handle(event: Any, **_: Any) -> None:
-            store.remember(event["object"], deleted=event["type"] == "DELETED")
+            store.remember(event["object"], deleted="exists" not in event)
 
         kind = store.kind
         kopf.on.event(kind.group, kind.version, kind.plural, id=kind.qualified, registry=registry)(
