@@ -1,5 +1,6 @@
 """From a body to what the cache keeps. An object that cannot be read harms only itself."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -32,7 +33,7 @@ class Child:
 
 def project_parent(body: Json, kind: Kind, model: type[Resource], report: OnUnreadable) -> Resource:
     try:
-        return msgspec.convert(body, model)
+        return msgspec.convert(_interned(body), model)
     except Exception as error:  # A model's __post_init__ may raise anything.
         cause = str(error)
     status = body.get("status")
@@ -54,7 +55,7 @@ def project_child(
     body: Json, kind: Kind, model: type[Object], manager: str, annotation: str, report: OnUnreadable
 ) -> Child:
     try:
-        projection = msgspec.convert(body, model)
+        projection = msgspec.convert(_interned(body), model)
     except Exception as error:
         metadata = msgspec.convert(body["metadata"], Metadata)
         report(kind, metadata, _cause(kind, error))
@@ -88,3 +89,14 @@ def is_secret(kind: Kind) -> bool:
 
 def _cause(kind: Kind, error: Exception) -> str:
     return "it does not fit its model" if is_secret(kind) else str(error)
+
+
+def _interned(body: Json) -> Json:
+    """Thousands of objects have the same few words in their conditions. Keep one copy of each."""
+    status = body.get("status")
+    conditions = status.get("conditions") if isinstance(status, dict) else None
+    for entry in conditions if isinstance(conditions, list) else ():
+        for name in ("type", "status", "reason"):
+            if isinstance(entry, dict) and isinstance(entry.get(name), str):
+                entry[name] = sys.intern(entry[name])
+    return body
