@@ -76,8 +76,9 @@ def test_a_foo_with_no_room_for_a_status_is_named_in_the_log(space, start_operat
     [
         refusing(429, retryAfterSeconds=3600),
         refusing(403, 'User "x" cannot patch resource "foos" in API group "try.com"'),
+        refusing(401),
     ],
-    ids=["429", "like RBAC"],
+    ids=["429", "like RBAC", "401"],
 )
 def test_a_webhooks_refusal_stays_in_its_namespace(
     new_space, start_operator, start_webhook, timed, answer, resource

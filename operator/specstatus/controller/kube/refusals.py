@@ -62,7 +62,7 @@ def missing_owner_permission(error: ApiError, parent: Kind, child: Kind) -> str 
 def advise(error: ApiError) -> str:
     if error.code == 0:
         return f"{error.message}. Check the kubeconfig and that the cluster is up."
-    if error.code == 401:
+    if error.code == 401 and not is_from_admission(error):
         return "The API server rejects our credentials. Renew the token, certificate or login."
     return missing_permission(error) or f"The API server answers {error.code}: {error.message}"
 

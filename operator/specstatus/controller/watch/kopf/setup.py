@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,12 @@ import kopf
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.store import Store
 from specstatus.errors import ApiError
+
+# What kopf's watch generators, and uvloop's TLS, say when they are cancelled at a bad moment.
+_TEARDOWN_NOISE = re.compile(
+    r"an error occurred during closing of asynchronous generator <\S+ object infinite_watch"
+    r"|Fatal error on SSL protocol\n.*\ntransport: <TCPTransport closed=True"
+)
 
 
 class _RetryForEver:
@@ -81,6 +88,8 @@ def make_registry(
 
 def _is_news(record: logging.LogRecord) -> bool:
     """kopf logs each retry of a request. We see the same failure, and say it once, with advice."""
+    if record.name == "asyncio":
+        return not _TEARDOWN_NOISE.match(record.getMessage())
     if not record.name.startswith("kopf"):
         return True
     error = record.exc_info[1] if record.exc_info else None
