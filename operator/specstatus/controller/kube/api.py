@@ -12,7 +12,7 @@ import msgspec
 
 from specstatus.controller.kube.login import Login
 from specstatus.controller.kube.nesting import decode
-from specstatus.controller.kube.refusals import is_server_wide, missing_permission
+from specstatus.controller.kube.refusals import is_from_admission, is_server_wide
 from specstatus.controller.kube.throttle import Throttle
 from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.settings import Timing
@@ -168,7 +168,8 @@ class Api:
         if is_server_wide(refusal) and (code == 429 or seconds.isdecimal()):
             self._throttle.pause(float(seconds) if seconds.isdecimal() else 1)
         # The kubeconfig has no credentials, and granting permissions would be the wrong advice.
-        if missing_permission(refusal) and 'User "system:anonymous"' in refusal.message:
+        is_anonymous = code == 403 and 'User "system:anonymous"' in refusal.message
+        if is_anonymous and not is_from_admission(refusal):
             raise ApiError(401, "Unauthorized")
         raise refusal
 
