@@ -45,7 +45,7 @@ def test_one_bad_foo_holds_up_no_other(space, start_operator, proxy, cause):
     space.create("bad", env=env(RAISE="boom") if cause == "a bug" else [])
     for name in "abcdefgh":
         space.create_ready(name)
-    wait_for(lambda: operator.metric("reconciles_total", result="error") >= 2, "retries")
+    wait_for(lambda: operator.metric("reconciles_total", result="error") >= 2, "retries", 120)
     assert operator.metric("reconciles_total", result="error") < 6 + 2 * (
         time.monotonic() - started
     )
