@@ -6,7 +6,7 @@ from specstatus.sandbox import Sandbox, wait_for
 from tests.e2e.support.hostility import UNREADABLE, create_forged_deployment, create_oversized_foo
 from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.puppets import puppet_operator
-from tests.e2e.support.space import DEPLOY, FOO, is_in, manifest
+from tests.e2e.support.space import DEPLOY, FOO, env, is_in, manifest
 from tests.e2e.support.webhook import refusing
 
 pytestmark = [pytest.mark.sandbox_only("it runs webhooks and processes"), pytest.mark.slow]
@@ -122,6 +122,24 @@ def test_writes_that_hang_leave_workers_for_the_others(
     assert {foo["status"]["observedGeneration"] for foo in hostile.list(FOO)} == {-1}
 
 
+def test_writes_that_hang_do_not_prolong_a_pause(
+    new_space, start_operator, start_webhook, proxy, timed
+):
+    hostile, other = new_space(), new_space()
+    start_operator(via=proxy, hasty=False)
+    webhook = start_webhook(hostile, None, timeoutSeconds=30)
+    webhook.answer = webhook.hang
+    for number in range(16):
+        hostile.create(f"foo-{number}", replicas=0)
+    wait_for(lambda: webhook.calls >= 16, "all the workers to hang")
+    proxy.refuse(429, retry_after=1)
+    other.create()
+    wait_for(lambda: proxy.refused, "a refusal")
+    with timed("A 429 ends while another namespace's webhook hangs", 10):
+        proxy.heal()
+        other.ready()
+
+
 def test_a_lost_namespace_stops_no_other(cluster, new_space, start_operator):
     kept, lost = new_space(), new_space()
     cluster.kubectl("create", "serviceaccount", kept.name, "-n=foo-system")
@@ -177,3 +195,22 @@ def test_large_objects_cost_little_memory_at_the_start():
         with_foos, with_secrets = peaks()
     assert with_foos < foos + 64
     assert with_secrets < reader + 30
+
+
+def test_a_restart_over_the_largest_foos_costs_little_more_memory_than_holding_them():
+    longest = "x" * 4096
+    spec = {"command": [longest] * 64, "env": env(**{f"V{n}": longest for n in range(64)})}
+    with Sandbox(controllers=False) as sandbox:
+        sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
+        operator = OperatorProcess(sandbox)
+        operator.start()
+        operator.wait_until_ready()
+        for number in range(300):
+            sandbox.api.create(FOO.path("default"), manifest(f"a{number}", **spec))
+        wait_for(lambda: operator.metric("foos", state="reconciling") == 300, "all", 200)
+        running = operator.kill_and_measure()
+        operator.start()
+        operator.wait_until_idle()
+        assert operator.metric("reconciles_total") >= 300
+        restarted = operator.kill_and_measure()
+        assert restarted < running + 64

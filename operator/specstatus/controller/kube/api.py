@@ -114,7 +114,7 @@ class Api:
         while True:
             tries += 1
             try:
-                async with self._throttle:
+                async with self._throttle.turn():
                     return await self._attempt(request)
             except ApiError as error:
                 allowed = {401: 2, 429: _TRIES_WHEN_THROTTLED}.get(error.code, 1)

@@ -4,10 +4,14 @@ import asyncio
 import math
 import random
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 # Whatever the server asks for. A longer wait would outlast most overloads.
 LONGEST_PAUSE = 5
 _DOUBLING_SECONDS = 4
+# An older request may hang on one namespace's webhook, and must not hold up the others.
+_COUNTED_SECONDS = 0.5
 
 
 class Throttle:
@@ -18,21 +22,24 @@ class Throttle:
 
     def __init__(self) -> None:
         self._resumes_at = -math.inf
-        self._in_flight = 0
+        self._in_flight: list[float] = []  # When each began.
 
     def pause(self, seconds: float) -> None:
         jittered = min(seconds, LONGEST_PAUSE) * random.uniform(1, 1.25)
         self._resumes_at = max(self._resumes_at, time.monotonic() + jittered)
 
-    async def __aenter__(self) -> None:
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
         while (wait := self._wait()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(wait + random.uniform(0.01, 0.1))
-        self._in_flight += 1
-
-    async def __aexit__(self, *_: object) -> None:
-        self._in_flight -= 1
+        self._in_flight.append(began := time.monotonic())
+        try:
+            yield
+        finally:
+            self._in_flight.remove(began)
 
     def _wait(self) -> float:
         """Zero or less once one more request is within the limit."""
-        due = self._resumes_at + _DOUBLING_SECONDS * math.log2(self._in_flight + 1)
-        return min(due - time.monotonic(), 0.05)
+        now = time.monotonic()
+        counted = sum(now - began < _COUNTED_SECONDS for began in self._in_flight)
+        return min(self._resumes_at + _DOUBLING_SECONDS * math.log2(counted + 1) - now, 0.05)
