@@ -33,11 +33,12 @@ def release(tmp_path_factory):
     return folder
 
 
-def test_foos_in_each_state_cost_no_write(cluster, space, new_space, start_operator, release):
-    released = {
-        "program": ["-m", "foo_operator", "run"],
-        "env": {"PYTHONPATH": f"{release}/operator"},
-    }
+@pytest.fixture
+def released(release):
+    return {"program": ["-m", "foo_operator", "run"], "env": {"PYTHONPATH": f"{release}/operator"}}
+
+
+def test_foos_in_each_state_cost_no_write(cluster, space, new_space, start_operator, released):
     strict = new_space(**{"pod-security.kubernetes.io/enforce": "restricted"})
     old = start_operator(**released)
     space.create_ready("plain", replicas=0)
@@ -66,6 +67,22 @@ def test_foos_in_each_state_cost_no_write(cluster, space, new_space, start_opera
     space.edit("full", replicas=2)
     space.ready("full")
     assert pods < space.pod_identities("full")
+
+
+@pytest.mark.parametrize("image", ["app:1", "app:2"], ids=["same image", "new image"])
+def test_an_undo_to_a_revision_of_the_release_is_undone_whole(
+    space, start_operator, released, image
+):
+    old = start_operator(**released)
+    space.create_ready(replicas=0, image="app:1", **EVERYTHING)
+    old.stop()
+    start_operator()
+    space.edit(image=image, **dict.fromkeys(EVERYTHING))
+    space.ready()
+    right = space.child()["spec"]
+    space.kubectl("rollout", "undo", "deploy/a")
+    space.event("DriftRepaired")
+    assert space.child()["spec"] == right
 
 
 def test_the_released_greeting_runs_under_its_old_permissions(

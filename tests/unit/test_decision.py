@@ -178,7 +178,8 @@ HTTP_GET = {"f:spec": {"f:probe": {"f:httpGet": {".": {}, "f:port": {}}}}}
     ],
 )
 def test_what_came_with_a_drift(changes, before, taken):
-    assert ownership.added_with_drift(stored(*changes), "op", manifest(), before) == taken
+    added = ownership.added_with_drift(stored(*changes), "op", manifest(), before, lost_hash=False)
+    assert added == taken
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ class ChildWriter:
 
         before = self._requests.precondition()
         if child and child.outline and child.foreign_fields and drifted:
-            await self._take_over_what_came_with_the_drift()
+            await self._take_over_what_came_with_the_drift(child)
         await self._write(claim=child is not None and not child.outline and not insisting)
         if drifted or insisting:
             memory.repairs = memory.repairs.counted(time.monotonic(), longest)
@@ -188,11 +188,14 @@ class ChildWriter:
         if any(value is None and key in labels for key, value in self._manifest.mirrored.items()):
             await requests.patch_metadata(labels=self._manifest.mirrored)
 
-    async def _take_over_what_came_with_the_drift(self) -> None:
+    async def _take_over_what_came_with_the_drift(self, child: Child) -> None:
         memory, manager = self._memory, self._services.definition.name
         before = msgspec.json.decode(memory.foreign_fields or b"{}") if memory.match else None
-        live = await self._requests.body()
-        if added := ownership.added_with_drift(live, manager, self._manifest, before):
+        lost_hash = bool(memory.match and memory.match.has_hash and child.manifest_hash is None)
+        live, manifest = await self._requests.body(), self._manifest
+        if added := ownership.added_with_drift(
+            live, manager, manifest, before, lost_hash=lost_hash
+        ):
             await self._take_over(live, added)
 
     async def _displace_what_excludes_ours(self, error: ApiError) -> bool:

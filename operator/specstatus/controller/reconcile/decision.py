@@ -27,10 +27,12 @@ class Match(NamedTuple):
 
     fingerprint: int
     outline: int
+    has_hash: bool
 
     @classmethod
     def of(cls, manifest: Manifest, child: Child) -> "Match":
-        return cls(manifest.fingerprint, hash((child.manifest_hash, child.outline)))
+        outline = hash((child.manifest_hash, child.outline))
+        return cls(manifest.fingerprint, outline, child.manifest_hash is not None)
 
 
 def decide(manifest: Manifest, child: Child | None, last: Match | None = None) -> Action:
@@ -118,7 +120,7 @@ def _holds(manifest: Manifest, child: Child, last: Match | None) -> bool:
         is_same = child.manifest_hash == manifest.hash
         return is_same and not lost_fields(manifest, _shape(child), hashed=True)
     # A child from a release that wrote no hash. It gets one with its next write.
-    if last is not None and last.fingerprint != manifest.fingerprint:
+    if last is not None and (last.has_hash or last.fingerprint != manifest.fingerprint):
         return False
     shape = _shape(child)
     is_whole = not lost_fields(manifest, shape, hashed=False)

@@ -47,11 +47,14 @@ def with_ours(live: Json, manager: str, taken: Json) -> list[Json]:
     return entries
 
 
-def added_with_drift(live: Json, manager: str, manifest: Manifest, before: Json | None) -> Json:
+def added_with_drift(
+    live: Json, manager: str, manifest: Manifest, before: Json | None, *, lost_hash: bool
+) -> Json:
     """What came with a change to our fields, such as the old command after `rollout undo`.
 
     `before` is what others owned when the child last matched, if we know. That stays, and so does
-    all that is in another part of the object than the change.
+    all that is in another part of the object than the change. An undo to a revision from
+    a release that wrote no hash shows only by the loss of ours.
     """
     ours, others = applied_by(live, manager), set_by_others(live, manager)
 
@@ -66,7 +69,7 @@ def added_with_drift(live: Json, manager: str, manifest: Manifest, before: Json 
     added = _not_in(_subtract(theirs, before or {}), manifest.with_hash())
     added.pop("f:metadata", None)
     losses = lost(theirs)
-    if is_rolled_back(manifest, losses):
+    if lost_hash or is_rolled_back(manifest, losses):
         return added
     parts = [[f"f:{name}" for name in path[:2]] for path, _ in losses]
     return reduce(unite, (_within(added, steps) for steps in parts), {})
@@ -96,7 +99,8 @@ def _steps(path: str, value: Any, owned: Json) -> tuple[list[str], bool]:
             step, value = f"f:{name or index}", value.get(name or index)
         elif isinstance(value, list) and index.isdecimal() and int(index) < len(value):
             value = value[int(index)]
-            step = next((s for s in owned if s[0] in "kv" and fields.is_item(value, s)), "")
+            items = (step for step in owned if step[0] in "kv")
+            step = next((s for s in items if fields.has_key(value, fields.item_key(s))), "")
         else:
             step = ""
         if not step:

@@ -47,11 +47,6 @@ def unite(one: Json, other: Json) -> Json:
     return one | {step: unite(one.get(step, {}), below) for step, below in other.items()}
 
 
-def is_item(item: Any, step: str) -> bool:
-    key = item_key(step)
-    return bool(key.items() <= item.items() if step[0] == "k" else key == item)
-
-
 @lru_cache(maxsize=1024)
 def item_key(step: str) -> Any:
     return msgspec.json.decode(step[2:])
