@@ -5,7 +5,8 @@ import pytest
 from specstatus.sandbox import Sandbox, wait_for
 from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.proxy import writes
-from tests.e2e.support.space import DEPLOY, DEPLOYMENT, FOO, is_in, manifest
+from tests.e2e.support.puppets import Puppet, child, puppet_operator
+from tests.e2e.support.space import DEPLOY, DEPLOYMENT, FOO, Space, is_in, manifest
 
 pytestmark = pytest.mark.sandbox_only("it delays requests and events")
 
@@ -76,6 +77,19 @@ def test_a_child_that_the_garbage_collector_misses_does_not_block_its_name_for_e
         first = create_and_await_child()
         sandbox.api.delete(FOO.path("default", "a"))
         assert create_and_await_child()["metadata"]["uid"] != first["metadata"]["uid"]
+
+
+@pytest.mark.slow
+def test_a_kind_that_admission_does_not_know_yet_is_no_stall():
+    with Sandbox() as sandbox:
+        sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
+        OperatorProcess(sandbox).start()
+        space = Space(sandbox, {})
+        space.create_ready(replicas=0)  # For its child, admission reads which kinds there are.
+        puppet_operator(sandbox).start()
+        puppet = Puppet(space, child("ConfigMap"))
+        puppet.wait()
+        assert puppet.events() == {}
 
 
 def test_a_stranger_who_wins_the_race_to_create_keeps_its_deployment(space, start_operator, proxy):

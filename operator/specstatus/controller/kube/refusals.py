@@ -35,6 +35,12 @@ def is_server_wide(error: ApiError) -> bool:
     return is_transient(error) and error.code != 504 and not is_from_admission(error)
 
 
+def is_owner_kind_unknown(error: ApiError) -> bool:
+    """The OwnerReferencesPermissionEnforcement plugin looks for new kinds only every 30 s."""
+    is_the_servers = error.code == 403 and not is_from_admission(error)
+    return is_the_servers and "because cannot find RESTMapping" in error.message
+
+
 def missing_permission(error: ApiError) -> str | None:
     """Advice if RBAC refused the request; None if it was admission, a quota or anything else."""
     if error.code == 403 and (silent := _DENIED_SILENTLY.fullmatch(error.message)):

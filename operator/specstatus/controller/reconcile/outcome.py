@@ -4,7 +4,11 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.kube.refusals import is_transient, missing_permission
+from specstatus.controller.kube.refusals import (
+    is_owner_kind_unknown,
+    is_transient,
+    missing_permission,
+)
 from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError
 
@@ -36,6 +40,8 @@ def refusal(
     error: ApiError, timing: Timing, reason: str, problem: str | None = None
 ) -> tuple[State, Outcome]:
     """How to report a failed request. `reason` is for one that the server will always refuse."""
+    if is_owner_kind_unknown(error):
+        return reconciling("WaitingForKind", error.message), Outcome(back_off_to=timing.soon)
     problem = problem or missing_permission(error)
     fault = Outcome(back_off_to=timing.retry, faulted=True, problem=problem)
     if is_transient(error) or error.code == 409:
