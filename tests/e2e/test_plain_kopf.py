@@ -77,6 +77,11 @@ def test_a_refused_deployment_is_a_stall_with_the_servers_words(space, operator)
     space.ready()
 
 
+def test_an_emoji_that_the_client_cannot_apply_is_a_stall(space, operator):
+    space.create(command=["\U0001f600"])
+    assert "invalid Unicode character escape" in str(space.stalled("ChildRejected")["status"])
+
+
 def test_it_follows_its_deployment(space, operator):
     space.create_ready()
     space.edit_child(replicas=3)
