@@ -92,9 +92,10 @@ def test_what_others_add_stays(space, operator):
 
 def test_any_text_arrives_unchanged(space, operator):
     text = "a\x85b \u2028 \u2029 \x7f\x9f\ufeff\uffff\U0001f600 \x1b\\u0085"
-    space.create_ready(replicas=0, env=env(A=text), command=[text])
+    command = [text, "y", "1e3", "0o17", "~", " a  b " * 40]  # To YAML, these may be no text.
+    space.create_ready(replicas=0, env=env(A=text), command=command)
     main = container(space.child())
-    assert (main["env"], main["command"]) == (env(A=text), [text])
+    assert (main["env"], main["command"]) == (env(A=text), command)
 
 
 @pytest.mark.parametrize("handler", ["httpGet", "exec"])

@@ -255,6 +255,33 @@ def test_a_manifest_that_changed_while_it_was_down_is_no_drift(space, puppeteer)
     assert list(wait_for(puppet.events, "a later Event")) == ["StatusRepaired"]
 
 
+@pytest.mark.slow
+def test_a_new_version_of_a_childs_kind_is_no_drift(space, puppeteer, monkeypatch):
+    def applied_in():
+        return puppet.child("Gadget")["metadata"]["managedFields"][0]["apiVersion"]
+
+    puppet = Puppet(space, child("Gadget", spec={"left": "a", "set": ["b"]}))
+    puppet.wait()
+    puppeteer.stop()
+    monkeypatch.setitem(puppeteer.env, "GADGET_VERSION", "v2")
+    puppeteer.start()
+    wait_for(lambda: applied_in().endswith("/v2"), "an apply in the new version")
+    puppet.tell(child("Gadget", spec={"set": ["b"]})).wait()
+    assert puppet.child("Gadget")["spec"] == {"set": ["b"], "count": 3}
+    space.api.merge(f"{puppet.path}/status", {"status": {"size": 9}})
+    assert list(wait_for(puppet.events, "a later Event")) == ["StatusRepaired"]
+    puppeteer.stop()
+    monkeypatch.undo()
+    puppeteer.start()
+
+
+def test_a_key_leaves_a_map_in_the_status(space):
+    puppet = Puppet(space, ["observe", {"found": {"a": 1, "b": 2}}])
+    puppet.wait()
+    status = puppet.tell(["observe", {"found": {"a": 1}}]).wait()["status"]
+    assert (status["found"], puppet.events()) == ({"a": 1}, {})
+
+
 def test_replicas_go_from_null_to_zero(space):
     puppet = Puppet(space, workload("Deployment", replicas=None))
     puppet.wait()

@@ -8,7 +8,8 @@ spec:
   scope: Namespaced
   names: {kind: Gadget, plural: gadgets}
   versions:
-    - name: v1
+    - &v1
+      name: v1
       served: true
       storage: true
       subresources:
@@ -51,3 +52,6 @@ spec:
                     additionalProperties: {type: integer}
                 free: {type: object, x-kubernetes-preserve-unknown-fields: true}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - <<: *v1
+      name: v2
+      storage: false

@@ -19,7 +19,7 @@ KINDS = {
     "Giant": Kind(GROUP, "Giant", "giants", namespaced=False),  # It has a finalizer.
 }
 OTHERS = [
-    Kind("gadgets.example.com/v1", "Gadget", "gadgets"),
+    Kind(f"gadgets.example.com/{os.environ.get('GADGET_VERSION', 'v1')}", "Gadget", "gadgets"),
     Kind("apps/v1", "DaemonSet", "daemonsets"),
     Kind("batch/v1", "CronJob", "cronjobs"),
     Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"),
