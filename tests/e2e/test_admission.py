@@ -26,6 +26,22 @@ def test_a_rewritten_image_is_accepted_without_a_write(cluster, space, operator,
     assert space.writes(mark) == []
 
 
+def test_the_audit_log_leaves_out_a_write_that_began_before_the_mark(
+    cluster, space, operator, start_webhook
+):
+    def take_a_mark(body):
+        marks.append(cluster.audit.mark())
+
+    def written(mark):
+        return {write.resource for write in space.writes(mark)}
+
+    marks = [cluster.audit.mark()]
+    start_webhook(space, take_a_mark)
+    space.create_ready(replicas=0)
+    wait_for(lambda: {"deployments", "foos/status"} <= written(marks[0]), "both writes")
+    assert written(marks[-1]) - {"events"} == {"foos/status"}
+
+
 def test_a_capped_replica_count_stalls_until_the_cap_goes(space, operator, start_webhook, timed):
     def cap(body):
         return patching(replace("/spec/replicas", min(body["spec"]["replicas"], 2)))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 POLICY = {
@@ -32,17 +33,23 @@ class Request:
 class AuditLog:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._marked_at: dict[int, str] = {}
 
     def mark(self) -> int:
         """The present end of the log, to pass to `requests`."""
-        return self._path.stat().st_size
+        end = self._path.stat().st_size
+        self._marked_at.setdefault(end, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}")
+        return end
 
     def requests(self, since: int = 0) -> list[Request]:
         with self._path.open("rb") as log:
             if since:  # A mark may fall inside a line that was being written.
                 log.seek(since - 1)
                 log.readline()
-            return [_parse(line) for line in log if line.endswith(b"\n")]
+            logged = [_parse(line) for line in log if line.endswith(b"\n")]
+        # A write is logged when it ends, which can be after the caller has seen its effect.
+        marked_at = self._marked_at.get(since, "")
+        return [entry for entry in logged if not entry.is_write or entry.received >= marked_at]
 
 
 def _parse(line: bytes) -> Request:
