@@ -112,6 +112,7 @@ def test_windows_is_told_what_works_there(monkeypatch):
             Sandbox()
 
 
+@pytest.mark.slow
 def test_the_tour_runs_in_a_pipe_and_stays_up_with_keep(home):
     command = [sys.executable, "-m", "foo_operator", "demo", "--keep"]
     with subprocess.Popen(command, env=home, stdout=subprocess.PIPE, text=True) as demo:

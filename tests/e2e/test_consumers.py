@@ -39,7 +39,7 @@ def test_the_selector_finds_exactly_this_foos_pods(space, operator):
     space.kubectl("wait", "pdb/a", "--for=jsonpath={.status.expectedPods}=2", "--timeout=60s")
 
 
-@pytest.mark.parametrize("replicas", [0, 1])
+@pytest.mark.parametrize("replicas", [pytest.param(0, marks=pytest.mark.slow), 1])
 def test_the_probe_finds_nothing(cluster, space, operator, tmp_path, replicas):
     sample = manifest(replicas=replicas)
     sample["metadata"]["namespace"] = space.name
