@@ -22,6 +22,8 @@ Digest = Callable[[Any, str], int]
 
 # In an outline, a whole value that somebody else owns and we do not.
 _TAKEN = None
+# In an outline, the key of a map that we own though the object lacks it. No field has this name.
+_ABSENT = 0
 _MOST_KEY_FIELDS = 10
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
 
@@ -63,8 +65,9 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
             [item_key(step), _below(item, ours[step], theirs.get(step, {}), digest, name, "")]
             for item, step in _owned_items(value, ours)
         ]
+    shape: dict[str | int, Any] = {_ABSENT: _TAKEN} if value is None and ours.keys() - {"."} else {}
     value = {} if value is None else value
-    shape: Json = {key: [] for key, item in value.items() if item == []}
+    shape |= {key: [] for key, item in value.items() if item == []}
     for step, below in ours.items():
         if step != ".":
             key = step[2:]
@@ -86,6 +89,10 @@ def missing(
     elif shape == {} and path and not keeps_empty:
         return  # Ours as a whole, and the server has dropped the zero values in it.
     elif isinstance(manifest, dict) and isinstance(shape, dict):
+        # What the server never stored stays ours when the map around it is removed. If a real
+        # value stays ours too, it was admission that removed the map.
+        if _ABSENT in shape and _is_unset(manifest):
+            yield path, False
         for key, value in manifest.items():
             if key in shape:
                 yield from missing(value, shape[key], keeps_empty, (*path, key))
@@ -187,6 +194,10 @@ def _is_hollow(value: Any) -> bool:
     if isinstance(value, dict):
         return bool(value) and all(map(_is_hollow, value.values()))
     return value in ([], ())
+
+
+def _is_unset(value: Any) -> bool:
+    return all(map(_is_unset, value.values())) if isinstance(value, dict) else not value
 
 
 def _owns_nothing(shape: Any) -> bool:
