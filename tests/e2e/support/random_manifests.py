@@ -71,12 +71,16 @@ class Manifests:
                 }
             ),
             "readinessProbe": self.maybe(handler | {"periodSeconds": self.maybe(0, 5)}),
-            "securityContext": self.maybe({}, {"runAsUser": self.maybe(0, 7)}),
+            "securityContext": self.maybe(
+                {"runAsUser": self.maybe(0, 7)}, {"capabilities": {"drop": self.maybe([], ["ALL"])}}
+            ),
         }
 
     def template(self, **more):
         source = self.pick(
-            {"emptyDir": {}}, {"configMap": {"name": "c"}}, {"hostPath": {"path": "/a"}}
+            {"emptyDir": {"medium": self.maybe("", "Memory")}},
+            {"configMap": {"name": "c"}},
+            {"hostPath": {"path": "/a"}},
         )
         pod = {
             "containers": [self.container(name) for name in self.names()[:2] or ["a"]],
