@@ -186,7 +186,7 @@ def test_a_status_that_the_server_refuses_withdraws_ready(space):
     puppet = Puppet(space, ["observe", {"size": 1}])
     puppet.wait()
     puppet.tell(["observe", {"size": "large"}])
-    assert "status.size" in puppet.message("Stalled", "StatusRejected")
+    assert "size in body must be of type integer" in puppet.message("Stalled", "StatusRejected")
     puppet.tell().wait()
 
 

@@ -42,7 +42,9 @@ def test_an_old_status_never_lands_on_a_new_foo(space, start_operator, proxy, re
     space.edit(replicas=3)
     wait_for(lambda: proxy.held, "a status write to be under way")
     space.delete()
-    space.create(replicas=0)
+    # Another template, or the ReplicaSet would have the old one's name. Kubernetes retries a
+    # ReplicaSet's status by name, so the old count could land on the new one.
+    space.create(replicas=0, port=80)
     proxy.heal()
     written = recorder.written(space.ready())
     assert {(f["status"]["observedGeneration"], f["status"]["replicas"]) for f in written} == {
