@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
-
 from specstatus.conditions import OWN_TYPES, State, next_conditions
+from specstatus.plain import to_plain
 from specstatus.resources import Json
 
 DERIVED_FIELDS = ("observedGeneration", "conditions")
@@ -45,7 +44,7 @@ def status_patch(
     generation, listed = metadata["generation"], stored.get("conditions")
     before = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list | tuple) else []
     after = next_conditions(before, state, conditions, generation, now or datetime.now(UTC))
-    wanted = without_nulls(msgspec.to_builtins(dict(fields), str_keys=True, order="deterministic"))
+    wanted = without_nulls(to_plain(dict(fields)))
     present = without_nulls({name: stored.get(name) for name in fields})
     if (stored.get("observedGeneration"), before, present) == (generation, after, wanted):
         return None

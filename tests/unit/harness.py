@@ -70,8 +70,8 @@ class ScriptedApi:
 
 class Harness:
     def __init__(self, reconcile, timing=None, **options):
-        declared = {"owns": [ConfigMap], "reads": [Secret], "conditions": ["Mine"]} | options
-        controller = Controller(name="op", model=Thing, reconcile=reconcile, **declared)
+        usual = {"model": Thing, "owns": [ConfigMap], "reads": [Secret], "conditions": ["Mine"]}
+        controller = Controller(name="op", reconcile=reconcile, **usual | options)
         self.api, self.health, timing = ScriptedApi(), Health(), timing or Timing()
         self.wired = WiredController(
             controller._definition(),

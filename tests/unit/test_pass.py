@@ -1,6 +1,7 @@
 """One pass, in process: whatever the author's code does, the outcome and the status say so."""
 
 import asyncio
+import dataclasses
 import gc
 import sys
 import warnings
@@ -8,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from specstatus import Kind, Metadata, Object, ready, reconciling, stalled
+from specstatus import Kind, Metadata, Model, Object, Status, ready, reconciling, stalled
 from specstatus.controller.reconcile.outcome import SUPERSEDED
 from specstatus.controller.reconcile.passes import CALLS_AT_ONCE
 from specstatus.controller.watch.cache import Cache
@@ -349,3 +350,37 @@ def test_a_listed_object_that_does_not_fit_its_model_is_named():
 def test_a_reconcile_that_is_not_async_is_named():
     harness, _ = run(lambda thing, writer: None)
     assert "Declare it with async def." in str(harness.stored()["status"])
+
+
+class Member(Model, frozen=True):
+    open_ports: frozenset[int | None] = frozenset()
+
+
+@dataclasses.dataclass(frozen=True)
+class Zone:
+    names: frozenset[int | str]
+
+
+class StatusWithSets(Status, frozen=True):
+    members: frozenset[Member] = frozenset()
+    zone: Zone | None = None
+
+
+class ThingWithSets(Thing, frozen=True, kw_only=True):
+    status: StatusWithSets = StatusWithSets()
+
+
+def test_sets_whose_items_have_no_order_are_written_once_and_in_a_fixed_order():
+    members = frozenset({Member(frozenset({None, 2})), Member(frozenset({1}))})
+
+    async def reconcile(thing, writer):
+        await writer.write_status(DONE, StatusWithSets(members=members, zone=Zone({1, "a"})))
+
+    harness, _ = run(reconcile, model=ThingWithSets)
+    assert harness.said() == "Ready Done"
+    status = harness.stored()["status"]
+    assert status["members"] == [{"openPorts": [1]}, {"openPorts": [2, None]}]
+    assert status["zone"] == {"names": ["a", 1]}
+    harness.reconciler.forget(KEY)  # As a restart does.
+    assert not asyncio.run(harness.run_pass()).faulted
+    assert harness.api.writes == [("PATCH", "things/a/status")]

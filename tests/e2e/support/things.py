@@ -48,7 +48,8 @@ class Things:
 
     def stored_with_status(self, body, status):
         """What the server would store if an operator wrote this Status on the object."""
-        fields = msgspec.to_builtins(status)
+        values = msgspec.structs.astuple(status)
+        fields = dict(zip(status.__struct_encode_fields__, values, strict=True))
         del fields["observedGeneration"], fields["conditions"]
         patch = status_patch(body, ready("Done", ""), fields)
         path = self.kind.path("default", body["metadata"]["name"])

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,6 +10,7 @@ from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.settings import MANAGED_BY, hash_annotation, name_label
 from specstatus.controller.traits import Traits, traits_of
 from specstatus.errors import UsageError
+from specstatus.plain import to_plain
 from specstatus.resources import Json, Key, Kind, Metadata
 
 _OWNABLE_METADATA = ("labels", "annotations", "ownerReferences", "finalizers")
@@ -77,11 +78,7 @@ def complete(
     shard: frozenset[str],
 ) -> Manifest:
     traits = traits_of(kind)
-    content: Json = msgspec.to_builtins(
-        _with_sorted_sets(_with_bytes_as_text(given, kind, traits)),
-        str_keys=True,
-        order="deterministic",
-    )
+    content: Json = to_plain(_with_bytes_as_text(given, kind, traits))
     for field, expected in (("apiVersion", kind.api_version), ("kind", kind.name)):
         if (found := content.pop(field, expected)) != expected:
             raise UsageError(
@@ -135,17 +132,6 @@ def _key(kind: Kind, name: str, namespace: str | None, parent: Metadata) -> Key:
             f" A parent in {parent.namespace} can own only what is in {parent.namespace}."
         )
     return namespace, name
-
-
-def _with_sorted_sets(value: Any) -> Any:
-    """A set has another order in each process, which would change the child at each restart."""
-    if isinstance(value, dict):
-        return {key: _with_sorted_sets(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_with_sorted_sets(item) for item in value]
-    if isinstance(value, set | frozenset):  # By their JSON, since models have no order.
-        return sorted(value, key=lambda item: msgspec.json.encode(item, order="deterministic"))
-    return value
 
 
 def _with_bytes_as_text(manifest: Json, kind: Kind, traits: Traits) -> Json:

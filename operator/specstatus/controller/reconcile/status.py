@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-import msgspec
-
 from specstatus.conditions import State, ready, stalled
 from specstatus.controller.kube.refusals import (
     advise,
@@ -20,6 +18,7 @@ from specstatus.controller.reconcile.outcome import Outcome
 from specstatus.controller.reconcile.parent import patch_parent
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import ApiError, UsageError
+from specstatus.plain import to_plain
 from specstatus.resources import Json, Resource, Status
 from specstatus.status import DERIVED_FIELDS, status_patch
 
@@ -171,7 +170,7 @@ async def report_unwritten_status(this_pass: Pass, error: ApiError) -> None:
 
 
 def _plain(status: Status) -> Json:
-    plain: Json = msgspec.to_builtins(status, str_keys=True, order="deterministic")
+    plain: Json = to_plain(status)
     if type(status).__struct_config__.omit_defaults:  # An omitted field would stay as it was.
         plain = dict.fromkeys(status.__struct_encode_fields__) | plain
     return plain
