@@ -89,7 +89,8 @@ class _Convergence:
 
     async def run(self) -> _Result:
         manifest, requests, timing = self._manifest, self._requests, self._services.timing
-        if manifest.parent.deletion_timestamp and not (manifest.create_only and self._is_held()):
+        may_write_in_deletion = manifest.create_only and self._pass.is_finalizing
+        if manifest.parent.deletion_timestamp and not may_write_in_deletion:
             return reconciling("Deleting", self._why_not_written()), NOTHING
         if not is_addressable(manifest.key):
             return stalled("ChildRejected", f"{manifest.title!r} has no valid name."), NOTHING
@@ -116,17 +117,17 @@ class _Convergence:
 
     def _why_not_written(self) -> str:
         title = self._manifest.title
-        if self._is_held():
+        if self._pass.is_finalizing:
             return f"{title} was not written, since apply does not write in finalize. create does."
         return f"{title} is no longer written."
 
-    def _is_held(self) -> bool:
-        return self._services.definition.finalizer in self._manifest.parent.finalizers
-
     def _needs_live_read(self) -> bool:
         """The watch shows neither another's object, nor a child that has lost its labels."""
-        is_first = self._pass.parent.status.observed_generation < 0 and not self._memory.match
-        return (self._requests.child is None and not is_first) or self._has_changed_since_read()
+        may_be_hidden = self._requests.child is None and not self._is_first_pass()
+        return may_be_hidden or self._has_changed_since_read()
+
+    def _is_first_pass(self) -> bool:
+        return self._pass.parent.status.observed_generation < 0 and self._memory.match is None
 
     def _has_changed_since_read(self) -> bool:
         manifest = self._manifest
@@ -139,7 +140,7 @@ class _Convergence:
         return Situation(
             now=time.monotonic(),
             timing=self._services.timing,
-            is_first_pass=parent.status.observed_generation < 0,
+            is_first_pass=self._is_first_pass(),
             was_ready=ready is not None and ready.status == "True",
             is_only_child=has_parents_name and len(self._services.owned) == 1,
         )

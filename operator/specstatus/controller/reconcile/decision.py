@@ -38,7 +38,7 @@ class Situation(NamedTuple):
 
     now: float
     timing: Timing
-    is_first_pass: bool  # Nobody has yet written a status for this parent.
+    is_first_pass: bool  # The parent has no status yet, and we have never seen this child match.
     was_ready: bool  # At the parent's present generation.
     is_only_child: bool  # It has its parent's name, and the controller owns no other kind.
 
@@ -113,8 +113,7 @@ def _create(manifest: Manifest, memory: ChildMemory, situation: Situation) -> De
     else:  # Among several children, it may be one that an earlier release did not make.
         was_deleted = situation.was_ready and situation.is_only_child
     if not was_deleted:
-        is_first = situation.is_first_pass and memory.match is None
-        return Write(confirm_parent=not is_first)
+        return Write(confirm_parent=not situation.is_first_pass)
     repair = Write(
         confirm_parent=True,
         longest_pause=situation.timing.contested,

@@ -65,8 +65,9 @@ def _refusal_as_obstacle(this_pass: Pass, slot: ChildSlot) -> Iterator[None]:
 def _may_delete_children(this_pass: Pass) -> bool:
     """During a deletion only `finalize` may, and not if the person wants the children kept."""
     parent = this_pass.parent.metadata
-    is_finalizing = this_pass.services.definition.finalizer in parent.finalizers
-    return not parent.deletion_timestamp or (is_finalizing and "orphan" not in parent.finalizers)
+    if this_pass.is_finalizing:
+        return "orphan" not in parent.finalizers
+    return not parent.deletion_timestamp
 
 
 async def _delete(this_pass: Pass, owned: Owned, child: Metadata) -> None:

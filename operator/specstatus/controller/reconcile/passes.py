@@ -69,6 +69,12 @@ class Pass:
         return about(self.services.parents.kind, self.parent.metadata)
 
     @property
+    def is_finalizing(self) -> bool:
+        """The parent is being deleted, and our finalizer still holds it."""
+        metadata, ours = self.parent.metadata, self.services.definition.finalizer
+        return bool(metadata.deletion_timestamp) and ours in metadata.finalizers
+
+    @property
     def obstacle(self) -> State | None:
         obstacles = [state for state in self.children.values() if state]
         if trouble := self.trouble_with_calls():

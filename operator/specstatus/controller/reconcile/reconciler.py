@@ -97,7 +97,7 @@ async def _run_steps(this_pass: Pass) -> None:
     elif not parent.metadata.deletion_timestamp:
         await set_finalizer(this_pass, present=True)
         await _reconcile(this_pass)
-    elif definition.finalizer in parent.metadata.finalizers:
+    elif this_pass.is_finalizing:
         await _finalize(this_pass, definition.finalize)
     else:
         await write_status(this_pass, reconciling("Deleting", "Waiting for other finalizers."))
@@ -185,10 +185,8 @@ def _take_note_of(this_pass: Pass, interruption: Interrupted) -> None:
     this_pass.note(interruption.outcome)
     if interruption.trace:
         trace = this_pass.redactor.text(interruption.trace).rstrip()
-        is_finalizing = (
-            this_pass.services.definition.finalize and this_pass.parent.metadata.deletion_timestamp
-        )
-        name = "finalize" if is_finalizing else "reconcile"
+        has_finalize = this_pass.services.definition.finalize is not None
+        name = "finalize" if has_finalize and this_pass.is_finalizing else "reconcile"
         log.error("%s failed", name, extra=this_pass.subject | {"traceback": trace})
 
 
