@@ -182,6 +182,9 @@ class Case:
         values = values_in(essence(live)) if live else {}
         if lost := self.theirs.keys() - {p for p in values if values[p] == self.theirs.get(p)}:
             return f"their values {lost} are lost in {live and essence(live)}"
+        if live and self.is_anothers(live):
+            is_reported = is_in(parent, "Stalled", "NameTaken")
+            return self.change_in(live) if is_reported else "it is not ours, but not NameTaken"
         is_in_use = is_in(parent, "Stalled", "FieldInUse")
         try:
             applied = self.dry_run(live)
@@ -197,6 +200,12 @@ class Case:
         if live is None or essence(applied) != essence(live):
             return f"{state} over\n{live and essence(live)}\nbut an apply makes\n{essence(applied)}"
         return None
+
+    def is_anothers(self, live):
+        """A restored child can lose our labels while a refused manifest holds up its adoption."""
+        metadata = live["metadata"]
+        has_our_labels = self.our_labels().items() <= metadata.get("labels", {}).items()
+        return not has_our_labels and not metadata.get("ownerReferences")
 
     def change_in(self, live):
         before, after = map(all_that_a_write_could_change, (self.untouched, live))
