@@ -35,7 +35,8 @@ def main(parts, counts, rounds, against, plot):
         results = {count: defaultdict(list) for count in sorted(counts)}
         for count, by_contender in results.items():
             for number in range(1, rounds + 1):
-                for contender in contenders:
+                # The machine's speed drifts, so nobody always goes first.
+                for contender in contenders if number % 2 else reversed(contenders):
                     by_contender[contender].append(result := scenarios.race(contender, count))
                     progress = f"{count:,}, round {number}, {contender}: {result['seconds']:.1f} s"
                     click.echo(progress, err=True)
