@@ -116,6 +116,26 @@ def test_a_restored_custom_child_keeps_their_field_when_our_block_goes(space):
     assert puppet.child("Gadget")["spec"] == {"text": "theirs", "count": 3}
 
 
+def test_a_restored_empty_list_costs_no_write_at_a_restart(cluster, space, puppeteer):
+    spec = {"left": "ours", "keyed": [], "set": []}
+    restore(space, "Gadget", "a", spec=spec)
+    parent_of(space, "a", Gadget={"spec": spec})
+    puppeteer.stop()
+    mark = cluster.audit.mark()
+    puppeteer.start()
+    puppeteer.wait_until_idle()
+    requests = [r for r in cluster.audit.requests(mark) if r.agent == puppeteer.agent]
+    assert [r for r in requests if r.is_write and r.namespace == space.name] == []
+
+
+@pytest.mark.parametrize("ours", [["a"], None])
+def test_a_list_that_somebody_has_emptied_is_put_back(space, ours):
+    puppet = parent_of(space, Gadget={"spec": {"free": {"list": ours}}})
+    add_theirs(puppet, "Gadget", spec={"free": {"list": []}})
+    wait_for(lambda: "DriftRepaired" in puppet.events(), "the repair")
+    assert puppet.child("Gadget")["spec"]["free"] == {"list": ours}
+
+
 def test_a_key_that_nobody_owns_stays_when_our_last_one_goes(space):
     puppet = parent_of(space, Secret={"stringData": {"ours": "1"}})
     # The server records the owner of stringData, which it does not store.

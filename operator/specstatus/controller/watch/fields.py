@@ -77,14 +77,14 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
         ]
     shape: dict[str | int, Any] = {_ABSENT: _TAKEN} if value is None and ours.keys() - {"."} else {}
     value = {} if value is None else value
+    # No apply owns an empty map list, so an empty list counts as ours whoever has set it.
     shape |= {key: [] for key, item in value.items() if item == []}
     for step, below in ours.items():
         if step != ".":
             key = step[2:]
             shape[key] = _below(value.get(key), below, theirs.get(step, {}), digest, name, key)
     for step in theirs:
-        if step != "." and step not in ours:
-            key = step[2:]
+        if step != "." and (key := step[2:]) not in shape:
             in_parts = theirs[step] and isinstance(value.get(key), dict | list)
             parts = outline(value[key], {}, theirs[step], digest, key) if in_parts else {}
             shape[key] = _TAKEN if parts == {} else parts
@@ -117,7 +117,7 @@ def missing(
                 yield from missing(item, below, keeps_empty, path)
             else:  # The order has changed, and nobody owns that.
                 yield path, False
-    elif manifest is not None and not isinstance(shape, int):
+    elif shape == [] or (manifest is not None and not isinstance(shape, int)):
         yield path, True  # Free-form JSON, which somebody has given another type.
 
 
