@@ -18,6 +18,11 @@ from specstatus import ready, reconciling
 GROUP, SCRIPT = os.environ["GROUP"], Path(os.environ["SCRIPT"])
 STORAGE, LOGIN = os.environ.get("STORAGE"), os.environ.get("LOGIN")
 
+# Before 1.42, kopf can miss an edit that comes just as it goes to sleep until a retry. It sees the
+# edit when it next wakes, which is usually after ten minutes. No test can wait that long.
+if [int(part) for part in kopf.__version__.split(".")[:2]] < [1, 42]:
+    kopf._core.actions.application.WAITING_KEEPALIVE_INTERVAL = 10
+
 
 def order(name, handler):
     path = SCRIPT / f"{name}.{handler}"
