@@ -12,13 +12,14 @@ from benchmarks.lists import lists
 from benchmarks.rig import CONTENDERS, HERE
 
 TABLES = {
+    # First, while this process is small: Linux counts its memory in the peak of what it starts.
+    "audit": audit,
     "life": scenarios.life,
     "churn": scenarios.churn,
     "secrets": scenarios.secrets,
     "lists": lists,
-    "audit": audit,
 }
-PARTS = ("race", *TABLES)
+PARTS = (*TABLES, "race")
 
 
 @click.command()
@@ -30,6 +31,11 @@ PARTS = ("race", *TABLES)
 def main(parts, counts, rounds, against, plot):
     """Run these parts of the benchmark, or all of them. All but race take the highest count."""
     compileall.compile_dir(HERE.parent / "operator", quiet=1)  # As an install does.
+    for part, measure in TABLES.items():
+        if part in (parts or PARTS):
+            print(f"\n| {part} | |\n|---|---|")
+            for what, figure in measure(max(counts)):
+                print(f"| {what} | {figure} |", flush=True)
     if "race" in (parts or PARTS):
         contenders = ["ours", *against]
         results = {count: defaultdict(list) for count in sorted(counts)}
@@ -42,11 +48,6 @@ def main(parts, counts, rounds, against, plot):
                     click.echo(progress, err=True)
             report.print_table(count, by_contender)
         report.plot(results, plot)
-    for part, measure in TABLES.items():
-        if part in (parts or PARTS):
-            print(f"\n| {part} | |\n|---|---|")
-            for what, figure in measure(max(counts)):
-                print(f"| {what} | {figure} |", flush=True)
 
 
 if __name__ == "__main__":
