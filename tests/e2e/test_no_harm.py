@@ -124,8 +124,7 @@ def test_a_restored_empty_list_costs_no_write_at_a_restart(cluster, space, puppe
     mark = cluster.audit.mark()
     puppeteer.start()
     puppeteer.wait_until_idle()
-    requests = [r for r in cluster.audit.requests(mark) if r.agent == puppeteer.agent]
-    assert [r for r in requests if r.is_write and r.namespace == space.name] == []
+    assert space.writes(mark, agent=puppeteer.agent) == []
 
 
 @pytest.mark.parametrize("ours", [["a"], None])

@@ -133,8 +133,7 @@ def test_a_stateful_set_with_claims_costs_no_write_after_a_restart(cluster, spac
     puppeteer.stop()
     puppeteer.start()
     puppeteer.wait_until_idle()
-    writes = [r for r in cluster.audit.requests(mark) if r.is_write and r.agent == puppeteer.agent]
-    assert [write for write in writes if write.namespace == space.name] == []
+    assert space.writes(mark, agent=puppeteer.agent) == []
 
     puppet.give(image=UNPULLABLE)
     wait_for(lambda: "1 of 2 pods are updated" in puppet.message("Reconciling", None), "a rollout")

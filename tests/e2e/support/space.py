@@ -192,11 +192,11 @@ class Space:
     def wait_gone(self, path):
         wait_for(lambda: self.api.find(path) is None, f"{path} to go", timeout=120)
 
-    def writes(self, since=0):
-        """The operator's write requests here, from the sandbox's audit log."""
+    def writes(self, since=0, agent=None):
+        """The write requests here of our operator or another agent, from the audit log."""
         return [
             request
             for request in self.cluster.audit.requests(since)
-            if request.is_write and request.agent == self.agent
+            if request.is_write and request.agent == (agent or self.agent)
             if request.namespace == self.name
         ]
