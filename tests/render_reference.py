@@ -28,6 +28,13 @@ SANDBOX_PARTS = [
     "specstatus.sandbox.audit.AuditLog",
     "specstatus.sandbox.audit.Request",
 ]
+# Users cannot import these type aliases, so the page shows what each stands for.
+PRIVATE_ALIASES = [
+    "specstatus.resources.Key",
+    "specstatus.rollout.states.Workload",
+    "specstatus.controller.process.program.Lifespan",
+    "specstatus.kopf.connection.Credentials",
+]
 # Only the library calls these, although their names have no underscore.
 INTERNAL = {"ApiError.from_response", "Node.start", "Node.stop"}
 TITLES = {"parameters": "Arguments", "attributes": "Attributes", "raises": "Raises"}
@@ -100,17 +107,21 @@ def link(name):
 def entry(item, package):
     yield f"### `{item.name}`"
     if item.is_class:
-        yield code(class_outline(item, package))
+        outline = class_outline(item, package)
     else:
-        yield code(signature(item) if item.is_function else f"{item.name} = {item.value}")
+        outline = signature(item) if item.is_function else f"{item.name} = {item.value}"
+    yield code(outline, package)
     yield from description(item)
     for method in methods(item):
         yield f"#### `{item.name}.{method.name}`"
-        yield code(signature(method) if method.is_function else declaration(method))
+        yield code(signature(method) if method.is_function else declaration(method), package)
         yield from description(method)
 
 
-def code(text):
+def code(text, package):
+    for path in PRIVATE_ALIASES:
+        alias = package.modules_collection[path]
+        text = re.sub(rf"\b{alias.name}\b", str(alias.value), text)
     # Writer has a method named list, so its source must say builtins.list.
     return "```python\n" + re.sub(r"\bbuiltins\.", "", text) + "\n```"
 

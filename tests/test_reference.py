@@ -1,6 +1,10 @@
 """docs/reference.md says what the docstrings say, about every public name."""
 
+import builtins
+import contextlib
+import pathlib
 import re
+import typing
 
 import pytest
 
@@ -35,3 +39,12 @@ def test_the_page_names_no_private_module(package):
         for item in reference.exported(package, module)
     }
     assert named - public == set(reference.MODULES)
+
+
+def test_each_type_on_the_page_is_pythons_or_has_an_entry():
+    page = reference.REFERENCE.read_text(encoding="utf-8")
+    code = re.sub(r'".*?"', "", "".join(re.findall(r"```python(.*?)```", page, re.DOTALL)))
+    # Type variables end in T, and constants have no small letter.
+    types = set(re.findall(r"(?<![\w.])[A-Z][a-z]\w*(?<!T)\b", code))
+    pythons = {name for module in (builtins, contextlib, pathlib, typing) for name in dir(module)}
+    assert types - pythons <= set(re.findall(r"^### `(\w+)`", page, re.MULTILINE))
