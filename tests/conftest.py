@@ -1,3 +1,4 @@
+import compileall
 import signal
 
 from hypothesis import settings
@@ -15,6 +16,11 @@ settings.load_profile("seeded")
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each program that a test starts would compile the project."""
+    compileall.compile_dir(session.config.rootpath / "operator", quiet=2)
 
 
 def pytest_addoption(parser):
