@@ -47,7 +47,7 @@ def start(sandbox, space):
 
     def start(user=None, cluster=None, ready=True, **env):
         operator = OperatorProcess(
-            sandbox, f"--namespace={space.name}", user=user, hasty=True, env=env
+            sandbox, f"--namespace={space.name}", user=user, short_timeouts=True, env=env
         )
         path = Path(operator.env["KUBECONFIG"])
         config = json.loads(path.read_text())

@@ -7,8 +7,8 @@ import pytest
 from specstatus.sandbox import Cluster
 from specstatus.sandbox.programs import kubectl_program
 from tests.e2e.support.operators import OperatorPod, OperatorProcess
+from tests.e2e.support.parents import scripted_operator
 from tests.e2e.support.proxy import Proxy
-from tests.e2e.support.puppets import puppet_operator
 from tests.e2e.support.recorder import Recorder
 from tests.e2e.support.space import DEPLOY, Space
 from tests.e2e.support.webhook import Webhook
@@ -85,7 +85,7 @@ def start_operator(request, cluster, no_operator, start_proxy):
     started = []
 
     def start(*flags, ready=True, **options):
-        options.setdefault("hasty", not request.config.getoption("--default-timing"))
+        options.setdefault("short_timeouts", not request.config.getoption("--default-timing"))
         started.append(operator := OperatorProcess(cluster, *flags, **options))
         operator.start()
         if ready:
@@ -124,14 +124,14 @@ def module_proxy(cluster):
 
 
 @pytest.fixture
-def puppet_proxy(module_proxy):
-    """The proxy through which `puppeteer` and `giants` connect."""
+def scripted_proxy(module_proxy):
+    """The proxy through which `parent_operator` and `cluster_parent_operator` connect."""
     yield module_proxy
     module_proxy.heal()
 
 
-def _running_puppet_operator(cluster, kind, proxy):
-    operator = puppet_operator(cluster, kind, via=proxy)
+def _running_scripted_operator(cluster, kind, proxy):
+    operator = scripted_operator(cluster, kind, via=proxy)
     operator.start()
     operator.wait_until_ready()
     yield operator
@@ -140,15 +140,15 @@ def _running_puppet_operator(cluster, kind, proxy):
 
 
 @pytest.fixture(scope="module")
-def puppeteer(cluster, module_proxy):
-    """The puppet operator, shared by the tests of one module."""
-    yield from _running_puppet_operator(cluster, "Puppet", module_proxy)
+def parent_operator(cluster, module_proxy):
+    """The scripted operator, shared by the tests of one module."""
+    yield from _running_scripted_operator(cluster, "Parent", module_proxy)
 
 
 @pytest.fixture(scope="module")
-def giants(cluster, module_proxy):
-    """The same for Giants, which are cluster-scoped and have a finalizer."""
-    yield from _running_puppet_operator(cluster, "Giant", module_proxy)
+def cluster_parent_operator(cluster, module_proxy):
+    """The same for ClusterParents, which are cluster-scoped and have a finalizer."""
+    yield from _running_scripted_operator(cluster, "ClusterParent", module_proxy)
 
 
 @pytest.fixture

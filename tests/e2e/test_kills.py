@@ -16,14 +16,14 @@ import pytest
 from specstatus.kinds import ConfigMap, Secret
 from specstatus.sandbox import wait_for
 from tests.e2e.support.cutting import Budgets
-from tests.e2e.support.puppet_operator import CONTROLLERS, KINDS, MODELS, finalize, report
-from tests.e2e.support.puppets import Puppet, puppet_operator
+from tests.e2e.support.parents import Parent, scripted_operator
 from tests.e2e.support.restoring import restore
+from tests.e2e.support.scripted_operator import CONTROLLERS, KINDS, MODELS, finalize, report
 from tests.e2e.support.space import container, is_in
 
 pytestmark = [pytest.mark.sandbox_only("it kills an operator of its own"), pytest.mark.slow]
-WITH_A_FINALIZER = replace(CONTROLLERS["Puppet"], finalize=finalize)
-HASH = "puppets.example.com/manifest-hash"
+WITH_A_FINALIZER = replace(CONTROLLERS["Parent"], finalize=finalize)
+HASH = "parents.example.com/manifest-hash"
 ONE, TWO = "MQ==", "Mg=="
 THEIRS = {
     "ConfigMap": ("data", "theirs", "kept"),
@@ -33,45 +33,45 @@ THEIRS = {
 }
 
 
-async def apply_and_prune(puppet, writer):
-    for kind, manifest in puppet.given.items():
+async def apply_and_prune(parent, writer):
+    for kind, manifest in parent.given.items():
         await writer.apply(MODELS[kind], manifest)
     await writer.prune()
     await report(writer)
 
 
-async def generate_a_password(puppet, writer):
+async def generate_a_password(parent, writer):
     await writer.create(Secret, {"stringData": {"password": uuid4().hex}})
     await writer.create(ConfigMap, {"data": {"a": "new"}})
     await writer.prune()
     await report(writer)
 
 
-async def delete_what_is_not_given(puppet, writer):
+async def delete_what_is_not_given(parent, writer):
     for kind in THEIRS:
-        if kind in puppet.given:
-            await writer.apply(MODELS[kind], puppet.given[kind])
+        if kind in parent.given:
+            await writer.apply(MODELS[kind], parent.given[kind])
         else:
-            await writer.delete(MODELS[kind], puppet.metadata.name)
+            await writer.delete(MODELS[kind], parent.metadata.name)
     await report(writer)
 
 
-async def prune_everything(puppet, writer):
+async def prune_everything(parent, writer):
     await writer.prune()
     if not writer.obstacle:
         left = [*await writer.children(ConfigMap), *await writer.children(Secret)]
-        print(f"{puppet.metadata.name} is finalized: {len(left)} left", flush=True)
+        print(f"{parent.metadata.name} is finalized: {len(left)} left", flush=True)
     return writer.obstacle
 
 
-async def save_and_delete(puppet, writer):
+async def save_and_delete(parent, writer):
     """Copies the ConfigMap into a Secret, and only then deletes it."""
     sources = await writer.children(ConfigMap)
     saved = await writer.create(Secret, {"stringData": sources[0].data if sources else {}})
     if not writer.obstacle:
-        await writer.delete(ConfigMap, puppet.metadata.name)
+        await writer.delete(ConfigMap, parent.metadata.name)
     if not writer.obstacle:
-        print(f"{puppet.metadata.name} is finalized: saved {sorted(saved.child.data)}", flush=True)
+        print(f"{parent.metadata.name} is finalized: saved {sorted(saved.child.data)}", flush=True)
     return writer.obstacle
 
 
@@ -143,7 +143,7 @@ def create(manifests):
 
 
 def edit(manifests):
-    return lambda run: run.puppet.give(**manifests)
+    return lambda run: run.parent.give(**manifests)
 
 
 def restored(manifests):
@@ -174,7 +174,7 @@ def roll_out_the_second(run):
         wait_for(lambda: revision() == number, f"revision {number}")
 
     wait_for_revision("1")
-    run.puppet.give(**only(SECOND, "Deployment")).wait()
+    run.parent.give(**only(SECOND, "Deployment")).wait()
     wait_for_revision("2")
 
 
@@ -193,7 +193,7 @@ def wipe_managed_fields(run):
 
 def owns_every_child(run):
     return all(
-        THEIRS[kind][0] in str(owners(child).get("puppet-operator Apply"))
+        THEIRS[kind][0] in str(owners(child).get("parent-operator Apply"))
         for kind, child in run.children().items()
     )
 
@@ -253,7 +253,7 @@ SCENARIOS = [
     Scenario(
         "a finalizer",
         before=only(FIRST, "ConfigMap", "Secret"),
-        act=lambda run: run.puppet.delete(),
+        act=lambda run: run.parent.delete(),
         after={},
         farewell="0 left",
     ),
@@ -274,7 +274,7 @@ SCENARIOS = [
         "writer.create in finalize",
         functions={"finalize": save_and_delete},
         before=only(FIRST, "ConfigMap"),
-        act=lambda run: run.puppet.delete(),
+        act=lambda run: run.parent.delete(),
         after={},
         farewell="saved ['a', 'b', 'theirs']",
     ),
@@ -311,7 +311,7 @@ class Run:
     def create_parent(self, manifests):
         functions = {"reconcile": apply_and_prune, "finalize": prune_everything}
         functions |= self.scenario.functions
-        self.puppet = Puppet(self.space, name=self.name, given=manifests, **functions)
+        self.parent = Parent(self.space, name=self.name, given=manifests, **functions)
 
     def path(self, kind):
         return MODELS[kind].KIND.path(self.space.name, self.name)
@@ -337,7 +337,7 @@ class Run:
                 self.merge(kind, {block: {key: value}}, manager="them")
 
     def has_ended(self):
-        scenario, parent = self.scenario, self.space.api.find(self.puppet.path)
+        scenario, parent = self.scenario, self.space.api.find(self.parent.path)
         if scenario.farewell:
             said = f"{self.name} is finalized: {scenario.farewell}"
             return parent is None and said in self.operator.log()
@@ -352,7 +352,7 @@ class Run:
         if self.scenario.farewell:
             return {}
         self.add_their_data()
-        end = {"finalizers": self.puppet.get()["metadata"].get("finalizers")}
+        end = {"finalizers": self.parent.get()["metadata"].get("finalizers")}
         for kind, child in self.children().items():
             block, key, value = THEIRS[kind]
             assert child[block].get(key) == value, f"{self}: their data is gone from {child}"
@@ -362,7 +362,7 @@ class Run:
             end[kind] |= {name: metadata.get(name) for name in ("labels", "ownerReferences")}
             # The hash depends on the parent, and a Deployment's revision on the timing.
             end[kind]["has a hash"] = HASH in metadata.get("annotations", {})
-        text = json.dumps(end).replace(self.name, "NAME").replace(self.puppet.uid, "UID")
+        text = json.dumps(end).replace(self.name, "NAME").replace(self.parent.uid, "UID")
         if self.first_password:
             text = text.replace(f'"password": "{self.first_password}"', '"password": "the first"')
         return json.loads(text)
@@ -374,7 +374,7 @@ def start(runs, operator, budgets):
             run.create_parent(run.scenario.before)
     for run in runs:
         if run.scenario.before:
-            run.puppet.wait()
+            run.parent.wait()
             run.add_their_data()
         run.scenario.prepare(run)
     operator.wait_until_idle()
@@ -396,7 +396,7 @@ def wait_for_each(runs, check):
     with suppress(TimeoutError):
         wait_for(is_none_left, "the runs")
     assert not waiting, "\n\n".join(
-        f"{run}\n{run.space.api.find(run.puppet.path)}\n{run.children()}" for run in waiting
+        f"{run}\n{run.space.api.find(run.parent.path)}\n{run.children()}" for run in waiting
     )
 
 
@@ -404,18 +404,18 @@ def wait_for_each(runs, check):
 def operator(cluster, space, proxy):
     """With a finalizer, which needs one more permission."""
     variant = f"{__name__}:WITH_A_FINALIZER"
-    operator = puppet_operator(
-        cluster, "Puppet", f"--namespace={space.name}", controller=variant, via=proxy
+    operator = scripted_operator(
+        cluster, "Parent", f"--namespace={space.name}", controller=variant, via=proxy
     )
-    space.kubectl("create", "role", "finalizer", "--verb=patch", "--resource=puppets")
-    account = "--serviceaccount=default:puppet-operator"
+    space.kubectl("create", "role", "finalizer", "--verb=patch", "--resource=parents")
+    account = "--serviceaccount=default:parent-operator"
     space.kubectl("create", "rolebinding", "finalizer", "--role=finalizer", account)
     operator.start()
     operator.wait_until_ready()
     yield operator
     operator.kill()
-    for puppet in space.list(KINDS["Puppet"]):
-        path = KINDS["Puppet"].path(space.name, puppet["metadata"]["name"])
+    for parent in space.list(KINDS["Parent"]):
+        path = KINDS["Parent"].path(space.name, parent["metadata"]["name"])
         space.api.merge(path, {"metadata": {"finalizers": None}})
 
 

@@ -18,21 +18,21 @@ import yaml
 
 from specstatus.errors import ApiError
 from specstatus.sandbox import wait_for
-from tests.e2e.support.puppet_operator import MODELS, OTHERS, report
-from tests.e2e.support.puppets import Puppet, puppet_operator
+from tests.e2e.support.parents import Parent, scripted_operator
 from tests.e2e.support.random_manifests import LARGE, LARGE_IN_FULL, Manifests, in_full, in_short
 from tests.e2e.support.restoring import restore
+from tests.e2e.support.scripted_operator import MODELS, OTHERS, report
 from tests.e2e.support.space import APPLY, conditions, is_in
 from tests.e2e.support.values import not_named_in, values_in
 
 pytestmark = pytest.mark.sandbox_only("it starts an operator of its own")
 USUAL = ["Deployment", "StatefulSet", "Service", "ConfigMap", "Secret", "Gadget"]
-HASH = "puppets.example.com/manifest-hash"
+HASH = "parents.example.com/manifest-hash"
 HOLD_NO_DATA = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Service"]
 
 
-async def apply_what_is_given(puppet, writer):
-    await writer.apply(MODELS[puppet.given["kind"]], in_full(puppet.given["manifest"]))
+async def apply_what_is_given(parent, writer):
+    await writer.apply(MODELS[parent.given["kind"]], in_full(parent.given["manifest"]))
     await report(writer)
 
 
@@ -60,7 +60,7 @@ def all_that_a_write_could_change(body):
 def takes_from_others(live, applied):
     """Whether a value goes, and another writer owns less than before."""
     before, after = owners(live), owners(applied)
-    others = before.keys() - {("puppet-operator", "Apply")}
+    others = before.keys() - {("parent-operator", "Apply")}
     gone = values_in(essence(live)).keys() - values_in(essence(applied)).keys()
     return gone and any(before[other] != after.get(other) for other in others)
 
@@ -92,7 +92,7 @@ class Case:
             self.restore(backup | {"metadata": {}})
             self.note_their_write(None, self.untouched)
         given = {"kind": kind, "manifest": self.manifest}
-        self.puppet = Puppet(space, reconcile=apply_what_is_given, given=given, name=self.name)
+        self.parent = Parent(space, reconcile=apply_what_is_given, given=given, name=self.name)
 
     def live(self):
         return in_short(self.api.find(self.path))
@@ -114,7 +114,7 @@ class Case:
         )
         self.manifest = manifests.spoiled(kind, self.unspoiled) if is_spoiled else self.unspoiled
         self.theirs = not_named_in(self.manifest, self.theirs)
-        self.puppet.give(kind=kind, manifest=self.manifest)
+        self.parent.give(kind=kind, manifest=self.manifest)
         return "manifest spoiled" if is_spoiled else "manifest changed"
 
     def edit(self, live, change):
@@ -156,8 +156,8 @@ class Case:
 
     def our_labels(self):
         return {
-            "app.kubernetes.io/managed-by": "puppet-operator",
-            "puppets.example.com/puppet": self.name,
+            "app.kubernetes.io/managed-by": "parent-operator",
+            "parents.example.com/parent": self.name,
         }
 
     def dry_run(self, live):
@@ -174,11 +174,11 @@ class Case:
         kind = MODELS[self.kind].KIND
         body = self.manifest | {name: self.manifest.get(name) or {} for name in shared}
         body |= {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
-        query = {"fieldManager": "puppet-operator", "force": "true", "dryRun": "All"}
+        query = {"fieldManager": "parent-operator", "force": "true", "dryRun": "All"}
         return apply_as_yaml(self.api, self.path, body, query)
 
     def fault(self):
-        parent, live = self.puppet.get(), self.live()
+        parent, live = self.parent.get(), self.live()
         values = values_in(essence(live)) if live else {}
         if lost := self.theirs.keys() - {p for p in values if values[p] == self.theirs.get(p)}:
             return f"their values {lost} are lost in {live and essence(live)}"
@@ -240,8 +240,8 @@ def settle(cases):
 def test_the_server_agrees(request, cluster, space):
     seed, rounds = (request.config.getoption(f"--matching-{name}") for name in ("seed", "rounds"))
     kinds = USUAL if rounds <= 2 else list(dict.fromkeys(USUAL + [kind.name for kind in OTHERS]))
-    operator = puppet_operator(
-        cluster, "Puppet", f"--namespace={space.name}", env={"OWNS": " ".join(kinds)}
+    operator = scripted_operator(
+        cluster, "Parent", f"--namespace={space.name}", env={"OWNS": " ".join(kinds)}
     )
     request.addfinalizer(operator.kill)
     manifests, counts = Manifests(random.Random(seed)), Counter()
@@ -251,7 +251,7 @@ def test_the_server_agrees(request, cluster, space):
     def idle_writes_after_a_restart():
         operator.wait_until_idle()
         operator.stop()
-        matching = {case.puppet.name: case for case in cases if is_in(case.puppet.get(), "Ready")}
+        matching = {case.parent.name: case for case in cases if is_in(case.parent.get(), "Ready")}
         mark = cluster.audit.mark()
         operator.start()
         operator.wait_until_idle()

@@ -8,17 +8,17 @@ import pytest
 from specstatus import Model
 from specstatus.kinds import ConfigMap, Deployment, Secret
 from specstatus.sandbox import wait_for
-from tests.e2e.support.puppet_operator import MODELS, USUALLY_OWNED, report
-from tests.e2e.support.puppets import Puppet, puppet_operator
+from tests.e2e.support.parents import Parent, scripted_operator
 from tests.e2e.support.restoring import restore
+from tests.e2e.support.scripted_operator import MODELS, USUALLY_OWNED, report
 from tests.e2e.support.space import APPLY, container
 
 pytestmark = pytest.mark.sandbox_only("it starts an operator of its own")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def puppeteer(cluster):
-    operator = puppet_operator(cluster, env={"OWNS": f"{USUALLY_OWNED} Job Gateway"})
+def parent_operator(cluster):
+    operator = scripted_operator(cluster, env={"OWNS": f"{USUALLY_OWNED} Job Gateway"})
     operator.start()
     operator.wait_until_ready()
     yield operator
@@ -26,21 +26,21 @@ def puppeteer(cluster):
     print(operator.log())
 
 
-async def apply_what_is_given(puppet, writer):
-    for kind, manifest in puppet.given.items():
+async def apply_what_is_given(parent, writer):
+    for kind, manifest in parent.given.items():
         await writer.apply(MODELS[kind], manifest)
     await writer.prune()
     await report(writer)
 
 
 def parent_of(space, name=None, **manifests):
-    puppet = Puppet(space, reconcile=apply_what_is_given, given=manifests, name=name)
-    puppet.wait()
-    return puppet
+    parent = Parent(space, reconcile=apply_what_is_given, given=manifests, name=name)
+    parent.wait()
+    return parent
 
 
-def add_theirs(puppet, kind, **patch):
-    return puppet.api.merge(puppet.child_path(kind), patch, fieldManager="them")
+def add_theirs(parent, kind, **patch):
+    return parent.api.merge(parent.child_path(kind), patch, fieldManager="them")
 
 
 def values(secret):
@@ -55,11 +55,11 @@ def pods(**fields):
 
 
 def test_a_secret_that_would_grow_too_large_stays_as_it_was(space):
-    puppet = parent_of(space, Secret={"stringData": {"ours": "small"}})
-    before = add_theirs(puppet, "Secret", stringData={"one": "x" * 300_000, "two": "y" * 300_000})
-    puppet.give(Secret={"stringData": {"ours": "z" * 600_000}}).wait("Stalled", "ChildRejected")
-    assert puppet.child("Secret") == before
-    puppet.delete()
+    parent = parent_of(space, Secret={"stringData": {"ours": "small"}})
+    before = add_theirs(parent, "Secret", stringData={"one": "x" * 300_000, "two": "y" * 300_000})
+    parent.give(Secret={"stringData": {"ours": "z" * 600_000}}).wait("Stalled", "ChildRejected")
+    assert parent.child("Secret") == before
+    parent.delete()
 
 
 @pytest.mark.parametrize(
@@ -88,15 +88,15 @@ def test_a_secret_that_would_grow_too_large_stays_as_it_was(space):
     ids=["an invalid key", "their field excludes ours", "an emptied map", "a workload"],
 )
 def test_a_refused_manifest_writes_nothing(cluster, space, kind, good, theirs, refused):
-    puppet = parent_of(space, **{kind: good})
-    add_theirs(puppet, kind, **theirs)
+    parent = parent_of(space, **{kind: good})
+    add_theirs(parent, kind, **theirs)
     mark = cluster.audit.mark()
-    puppet.give(**{kind: refused}).wait("Stalled", "ChildRejected")
+    parent.give(**{kind: refused}).wait("Stalled", "ChildRejected")
     writes = [
         request
         for request in cluster.audit.requests(mark)
-        if (request.agent, request.name) == ("puppet-operator", puppet.name)
-        if request.is_write and request.resource != "puppets/status" and "dryRun" not in request.uri
+        if (request.agent, request.name) == ("parent-operator", parent.name)
+        if request.is_write and request.resource != "parents/status" and "dryRun" not in request.uri
     ]
     assert {write.code for write in writes} <= {409, 422}
 
@@ -104,94 +104,94 @@ def test_a_refused_manifest_writes_nothing(cluster, space, kind, good, theirs, r
 @pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])
 def test_a_restored_child_keeps_their_key_when_our_last_one_goes(space, kind):
     restore(space, kind, "a", data={"ours": "MQ==", "theirs": "Mg=="})
-    puppet = parent_of(space, "a", **{kind: {"data": {"ours": "MQ=="}}})
-    puppet.give(**{kind: {}}).wait()
-    assert puppet.child(kind)["data"] == {"theirs": "Mg=="}
+    parent = parent_of(space, "a", **{kind: {"data": {"ours": "MQ=="}}})
+    parent.give(**{kind: {}}).wait()
+    assert parent.child(kind)["data"] == {"theirs": "Mg=="}
 
 
 def test_a_restored_custom_child_keeps_their_field_when_our_block_goes(space):
     restore(space, "Gadget", "a", spec={"left": "ours", "text": "theirs"})
-    puppet = parent_of(space, "a", Gadget={"spec": {"left": "ours"}})
-    puppet.give(Gadget={}).wait()
-    assert puppet.child("Gadget")["spec"] == {"text": "theirs", "count": 3}
+    parent = parent_of(space, "a", Gadget={"spec": {"left": "ours"}})
+    parent.give(Gadget={}).wait()
+    assert parent.child("Gadget")["spec"] == {"text": "theirs", "count": 3}
 
 
-def test_a_restored_empty_list_costs_no_write_at_a_restart(cluster, space, puppeteer):
+def test_a_restored_empty_list_costs_no_write_at_a_restart(cluster, space, parent_operator):
     spec = {"left": "ours", "keyed": [], "set": []}
     restore(space, "Gadget", "a", spec=spec)
     parent_of(space, "a", Gadget={"spec": spec})
-    puppeteer.stop()
+    parent_operator.stop()
     mark = cluster.audit.mark()
-    puppeteer.start()
-    puppeteer.wait_until_idle()
-    assert space.writes(mark, agent=puppeteer.agent) == []
+    parent_operator.start()
+    parent_operator.wait_until_idle()
+    assert space.writes(mark, agent=parent_operator.agent) == []
 
 
 @pytest.mark.parametrize("ours", [["a"], None])
 def test_a_list_that_somebody_has_emptied_is_put_back(space, ours):
-    puppet = parent_of(space, Gadget={"spec": {"free": {"list": ours}}})
-    add_theirs(puppet, "Gadget", spec={"free": {"list": []}})
-    wait_for(lambda: "DriftRepaired" in puppet.events(), "the repair")
-    assert puppet.child("Gadget")["spec"]["free"] == {"list": ours}
+    parent = parent_of(space, Gadget={"spec": {"free": {"list": ours}}})
+    add_theirs(parent, "Gadget", spec={"free": {"list": []}})
+    wait_for(lambda: "DriftRepaired" in parent.events(), "the repair")
+    assert parent.child("Gadget")["spec"]["free"] == {"list": ours}
 
 
 def test_a_key_that_nobody_owns_stays_when_our_last_one_goes(space):
-    puppet = parent_of(space, Secret={"stringData": {"ours": "1"}})
+    parent = parent_of(space, Secret={"stringData": {"ours": "1"}})
     # The server records the owner of stringData, which it does not store.
     theirs = {"apiVersion": "v1", "kind": "Secret", "stringData": {"theirs": "2"}}
-    space.api.request("PATCH", puppet.child_path("Secret"), theirs, APPLY, fieldManager="them")
-    puppet.give(Secret={}).wait()
-    assert values(puppet.child("Secret")) == {"theirs": "2"}
+    space.api.request("PATCH", parent.child_path("Secret"), theirs, APPLY, fieldManager="them")
+    parent.give(Secret={}).wait()
+    assert values(parent.child("Secret")) == {"theirs": "2"}
 
 
 def test_what_comes_with_a_drift_stays_in_a_kind_that_holds_data(space):
-    puppet = parent_of(space, Gadget={"spec": {"nested": {"a": {"ours": 1}}}})
-    add_theirs(puppet, "Gadget", spec={"nested": {"a": {"ours": 2, "theirs": 3}}})
-    wait_for(lambda: "DriftRepaired" in puppet.events(), "the repair")
-    assert puppet.child("Gadget")["spec"]["nested"] == {"a": {"ours": 1, "theirs": 3}}
+    parent = parent_of(space, Gadget={"spec": {"nested": {"a": {"ours": 1}}}})
+    add_theirs(parent, "Gadget", spec={"nested": {"a": {"ours": 2, "theirs": 3}}})
+    wait_for(lambda: "DriftRepaired" in parent.events(), "the repair")
+    assert parent.child("Gadget")["spec"]["nested"] == {"a": {"ours": 1, "theirs": 3}}
 
 
 def test_our_item_stays_while_it_holds_their_value(space):
-    puppet = parent_of(space, Gadget={"spec": {"nested": {"a": {"ours": 1}, "b": {}}}})
-    before = add_theirs(puppet, "Gadget", spec={"nested": {"a": {"theirs": 2}}})
-    puppet.give(Gadget={"spec": {"nested": {"b": {}}}})
-    assert "spec.nested.a.theirs" in puppet.message("Stalled", "FieldInUse")
-    assert puppet.child("Gadget") == before
+    parent = parent_of(space, Gadget={"spec": {"nested": {"a": {"ours": 1}, "b": {}}}})
+    before = add_theirs(parent, "Gadget", spec={"nested": {"a": {"theirs": 2}}})
+    parent.give(Gadget={"spec": {"nested": {"b": {}}}})
+    assert "spec.nested.a.theirs" in parent.message("Stalled", "FieldInUse")
+    assert parent.child("Gadget") == before
 
-    add_theirs(puppet, "Gadget", spec={"nested": {"a": {"theirs": None}}})
-    puppet.wait()
-    assert puppet.child("Gadget")["spec"]["nested"] == {"b": {}}
+    add_theirs(parent, "Gadget", spec={"nested": {"a": {"theirs": None}}})
+    parent.wait()
+    assert parent.child("Gadget")["spec"]["nested"] == {"b": {}}
 
 
 def test_of_their_fields_only_the_one_that_excludes_ours_goes(space):
-    puppet = parent_of(space, Deployment=pods())
-    space.kubectl("set", "resources", f"deploy/{puppet.name}", "--limits=cpu=1,memory=1Gi")
-    puppet.give(Deployment=pods(resources={"requests": {"memory": "2Gi"}})).wait()
-    resources = container(puppet.child("Deployment"))["resources"]
+    parent = parent_of(space, Deployment=pods())
+    space.kubectl("set", "resources", f"deploy/{parent.name}", "--limits=cpu=1,memory=1Gi")
+    parent.give(Deployment=pods(resources={"requests": {"memory": "2Gi"}})).wait()
+    resources = container(parent.child("Deployment"))["resources"]
     assert resources == {"limits": {"cpu": "1"}, "requests": {"memory": "2Gi"}}
 
 
 @pytest.mark.parametrize("flags", [[], ["--show-managed-fields"]])
-def test_prune_spares_a_copy_and_logs_what_it_deletes(space, puppeteer, flags):
-    puppet = parent_of(space, ConfigMap={"data": {"a": "1"}})
-    copy = json.loads(space.kubectl("get", f"cm/{puppet.name}", "-o=json", *flags).stdout)
+def test_prune_spares_a_copy_and_logs_what_it_deletes(space, parent_operator, flags):
+    parent = parent_of(space, ConfigMap={"data": {"a": "1"}})
+    copy = json.loads(space.kubectl("get", f"cm/{parent.name}", "-o=json", *flags).stdout)
     copy["metadata"] |= {"name": "kept", "resourceVersion": None, "uid": None}
-    passes = puppeteer.metric("reconciles_total")
+    passes = parent_operator.metric("reconciles_total")
     space.kubectl("create", body=copy)
-    wait_for(lambda: puppeteer.metric("reconciles_total") > passes, "the copy to be seen")
-    puppet.give().wait()
-    assert puppet.child("ConfigMap") is None
-    assert puppet.child("ConfigMap", "kept")["data"] == {"a": "1"}
-    assert f"Deleted ConfigMap {puppet.name}." in puppeteer.log()
+    wait_for(lambda: parent_operator.metric("reconciles_total") > passes, "the copy to be seen")
+    parent.give().wait()
+    assert parent.child("ConfigMap") is None
+    assert parent.child("ConfigMap", "kept")["data"] == {"a": "1"}
+    assert f"Deleted ConfigMap {parent.name}." in parent_operator.log()
 
 
 def test_an_emptied_list_stays_in_a_custom_kind_of_a_kubernetes_group(space):
-    puppet = parent_of(space, Gateway={"spec": {"listeners": [{"name": "a"}]}})
-    puppet.give(Gateway={"spec": {"listeners": []}}).wait()
-    assert puppet.child("Gateway").get("spec") == {"listeners": []}
+    parent = parent_of(space, Gateway={"spec": {"listeners": [{"name": "a"}]}})
+    parent.give(Gateway={"spec": {"listeners": []}}).wait()
+    assert parent.child("Gateway").get("spec") == {"listeners": []}
 
 
-async def copy_the_password(puppet, writer):
+async def copy_the_password(parent, writer):
     password = (await writer.read(Secret, "source")).data["password"]
     await writer.apply(Secret, {"stringData": {"password": password}})
     await writer.apply(ConfigMap, {"data": {"text": password}, "binaryData": {"raw": password}})
@@ -206,70 +206,70 @@ def test_bytes_are_stored_as_they_are(space):
         return data
 
     stored = set_source("pässword".encode())
-    puppet = Puppet(space, reconcile=copy_the_password)
-    puppet.wait()
-    assert puppet.child("Secret")["data"] == stored
-    assert puppet.child("ConfigMap")["data"] == {"text": "pässword"}
-    assert puppet.child("ConfigMap")["binaryData"] == {"raw": stored["password"]}
+    parent = Parent(space, reconcile=copy_the_password)
+    parent.wait()
+    assert parent.child("Secret")["data"] == stored
+    assert parent.child("ConfigMap")["data"] == {"text": "pässword"}
+    assert parent.child("ConfigMap")["binaryData"] == {"raw": stored["password"]}
 
     stored = set_source(b"\xff not UTF-8")
-    assert "The key text of a ConfigMap's data" in puppet.message("Stalled", "InternalError")
-    assert puppet.child("Secret")["data"] == stored
+    assert "The key text of a ConfigMap's data" in parent.message("Stalled", "InternalError")
+    assert parent.child("Secret")["data"] == stored
 
 
 def test_a_secrets_metadata_does_not_depend_on_its_values(space):
     def annotations_and_labels():
-        metadata = puppet.child("Secret")["metadata"]
+        metadata = parent.child("Secret")["metadata"]
         return metadata.get("annotations"), metadata["labels"]
 
-    puppet = parent_of(space, Secret={"stringData": {"password": "one"}})
+    parent = parent_of(space, Secret={"stringData": {"password": "one"}})
     before = annotations_and_labels()
-    puppet.give(Secret={"stringData": {"password": "two"}}).wait()
-    assert values(puppet.child("Secret")) == {"password": "two"}
+    parent.give(Secret={"stringData": {"password": "two"}}).wait()
+    assert values(parent.child("Secret")) == {"password": "two"}
     assert annotations_and_labels() == before
 
 
 def test_a_restored_secret_loses_an_old_hash(space):
-    annotations = {"puppets.example.com/manifest-hash": "0123", "theirs": "kept"}
+    annotations = {"parents.example.com/manifest-hash": "0123", "theirs": "kept"}
     restore(space, "Secret", "a", metadata={"annotations": annotations}, data={"a": "MQ=="})
-    puppet = parent_of(space, "a", Secret={"data": {"a": "MQ=="}})
-    assert puppet.child("Secret")["metadata"]["annotations"] == {"theirs": "kept"}
+    parent = parent_of(space, "a", Secret={"data": {"a": "MQ=="}})
+    assert parent.child("Secret")["metadata"]["annotations"] == {"theirs": "kept"}
 
 
-def test_a_secret_follows_a_change_made_while_the_operator_was_down(space, puppeteer):
-    puppet = parent_of(space, Secret={"stringData": {"password": "one"}})
-    puppeteer.stop()
-    puppet.give(Secret={"stringData": {"password": "two"}})
-    puppeteer.start()
-    puppet.wait()
-    assert values(puppet.child("Secret")) == {"password": "two"}
+def test_a_secret_follows_a_change_made_while_the_operator_was_down(space, parent_operator):
+    parent = parent_of(space, Secret={"stringData": {"password": "one"}})
+    parent_operator.stop()
+    parent.give(Secret={"stringData": {"password": "two"}})
+    parent_operator.start()
+    parent.wait()
+    assert values(parent.child("Secret")) == {"password": "two"}
 
 
 class Variable(Model, frozen=True):
     name: str
 
 
-async def pass_sets(puppet, writer):
-    words = frozenset(puppet.given["words"])
+async def pass_sets(parent, writer):
+    words = frozenset(parent.given["words"])
     await writer.apply(Deployment, pods(args=words, env=frozenset(map(Variable, words))))
     await report(writer)
 
 
 def test_a_set_has_a_fixed_order(space):
-    puppet = Puppet(space, reconcile=pass_sets, given={"words": list("hgfedcba")})
-    puppet.wait()
-    main = container(puppet.child("Deployment"))
+    parent = Parent(space, reconcile=pass_sets, given={"words": list("hgfedcba")})
+    parent.wait()
+    main = container(parent.child("Deployment"))
     assert main["args"] == [variable["name"] for variable in main["env"]] == list("abcdefgh")
 
 
 def test_a_service_that_stays_headless_is_stalled_until_it_is_deleted(space):
     ports = [{"port": 80}]
-    puppet = parent_of(space, Service={"spec": {"ports": ports, "clusterIP": "None"}})
-    puppet.give(Service={"spec": {"ports": ports}})
-    assert "spec.clusterIP" in puppet.message("Stalled", "ChildRejected")
-    space.api.delete(puppet.child_path("Service"))
-    puppet.wait()
-    assert puppet.child("Service")["spec"]["clusterIP"] != "None"
+    parent = parent_of(space, Service={"spec": {"ports": ports, "clusterIP": "None"}})
+    parent.give(Service={"spec": {"ports": ports}})
+    assert "spec.clusterIP" in parent.message("Stalled", "ChildRejected")
+    space.api.delete(parent.child_path("Service"))
+    parent.wait()
+    assert parent.child("Service")["spec"]["clusterIP"] != "None"
 
 
 def test_an_immutable_field_is_named_without_its_value(space):
@@ -277,12 +277,12 @@ def test_an_immutable_field_is_named_without_its_value(space):
         pod = {"restartPolicy": "Never", "containers": [{"name": "a", "image": image}]}
         return {"spec": {"suspend": True, "template": {"spec": pod}}}
 
-    puppet = parent_of(space, Job=job("one"))
-    message = puppet.give(Job=job("two")).message("Stalled", "ChildRejected")
-    assert message == f'Job.batch "{puppet.name}" is invalid: spec.template: field is immutable'
+    parent = parent_of(space, Job=job("one"))
+    message = parent.give(Job=job("two")).message("Stalled", "ChildRejected")
+    assert message == f'Job.batch "{parent.name}" is invalid: spec.template: field is immutable'
 
 
-def test_generate_name_gets_one_warning(space, puppeteer):
+def test_generate_name_gets_one_warning(space, parent_operator):
     for _ in range(2):
         assert parent_of(space, ConfigMap={"metadata": {"generateName": "a-"}}).child("ConfigMap")
-    assert puppeteer.log().count("The generateName of a ConfigMap is ignored") == 1
+    assert parent_operator.log().count("The generateName of a ConfigMap is ignored") == 1

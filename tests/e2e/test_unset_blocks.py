@@ -5,8 +5,8 @@ from contextlib import suppress
 import pytest
 
 from specstatus.sandbox import wait_for
-from tests.e2e.support.puppet_operator import MODELS, report
-from tests.e2e.support.puppets import Puppet, puppet_operator
+from tests.e2e.support.parents import Parent, scripted_operator
+from tests.e2e.support.scripted_operator import MODELS, report
 
 pytestmark = pytest.mark.sandbox_only("it starts an operator of its own")
 AUTOSCALER = {
@@ -31,7 +31,7 @@ CASES = [
 ]
 
 
-async def apply_each_case(puppet, writer):
+async def apply_each_case(parent, writer):
     for kind, spec, _ in CASES:
         await writer.apply(MODELS[kind], {"spec": spec})
     await report(writer)
@@ -40,20 +40,20 @@ async def apply_each_case(puppet, writer):
 @pytest.mark.parametrize("is_down", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_it_is_put_back(request, cluster, space, is_down):
     owns = {"OWNS": " ".join(kind for kind, _, _ in CASES)}
-    operator = puppet_operator(cluster, "Puppet", f"--namespace={space.name}", env=owns)
+    operator = scripted_operator(cluster, "Parent", f"--namespace={space.name}", env=owns)
     request.addfinalizer(operator.kill)
     operator.start()
-    puppet = Puppet(space, reconcile=apply_each_case)
-    puppet.wait()
+    parent = Parent(space, reconcile=apply_each_case)
+    parent.wait()
 
     def specs():
-        return {kind: puppet.child(kind)["spec"] for kind, _, _ in CASES}
+        return {kind: parent.child(kind)["spec"] for kind, _, _ in CASES}
 
     applied = specs()
     if is_down:
         operator.stop()
     for kind, _, edit in CASES:
-        assert space.api.merge(puppet.child_path(kind), {"spec": edit})["spec"] != applied[kind]
+        assert space.api.merge(parent.child_path(kind), {"spec": edit})["spec"] != applied[kind]
     if is_down:
         operator.start()
     with suppress(TimeoutError):  # The assertion shows which one differs.

@@ -16,7 +16,7 @@ import pytest
 from specstatus import Kind
 from specstatus.sandbox import wait_for
 from tests.e2e.support import bundle_operator
-from tests.e2e.support.puppets import GADGETS
+from tests.e2e.support.parents import GADGETS
 from tests.e2e.support.space import ROOT, UNPULLABLE, env, is_in
 
 pytestmark = [pytest.mark.sandbox_only("it starts the released operator"), pytest.mark.slow]

@@ -5,98 +5,100 @@ import pytest
 from specstatus import ready, reconciling
 from specstatus.kinds import ConfigMap, Job, Service
 from specstatus.sandbox import wait_for
-from tests.e2e.support.puppet_operator import report
-from tests.e2e.support.puppets import Puppet
+from tests.e2e.support.parents import Parent
+from tests.e2e.support.scripted_operator import report
 from tests.e2e.support.space import condition, conditions
 
 pytestmark = [
     pytest.mark.sandbox_only("it starts an operator of its own"),
-    pytest.mark.usefixtures("puppeteer"),
+    pytest.mark.usefixtures("parent_operator"),
 ]
 DONE = ready("Done", "")
 
 
-async def set_the_conditions(puppet, writer):
+async def set_the_conditions(parent, writer):
     states = {True: ready("AsGiven", ""), False: reconciling("AsGiven", "")}
-    ours = {type: states[holds] for type, holds in puppet.given.items()}
+    ours = {type: states[holds] for type, holds in parent.given.items()}
     await writer.write_status(DONE, conditions=ours)
 
 
 def test_further_conditions_come_and_go_beside_those_of_others(space):
     def statuses():
-        return {type: entry["status"] for type, entry in conditions(puppet.wait()).items()}
+        return {type: entry["status"] for type, entry in conditions(parent.wait()).items()}
 
-    puppet = Puppet(space, reconcile=set_the_conditions, given={"One": True, "Two": False})
-    theirs = [*puppet.wait()["status"]["conditions"], condition("Theirs")]
-    space.api.merge(f"{puppet.path}/status", {"status": {"conditions": theirs}})
+    parent = Parent(space, reconcile=set_the_conditions, given={"One": True, "Two": False})
+    theirs = [*parent.wait()["status"]["conditions"], condition("Theirs")]
+    space.api.merge(f"{parent.path}/status", {"status": {"conditions": theirs}})
     assert statuses() == {"Ready": "True", "One": "True", "Two": "False", "Theirs": "True"}
-    puppet.give(Two=True)
+    parent.give(Two=True)
     assert statuses() == {"Ready": "True", "Two": "True", "Theirs": "True"}
 
 
-async def report_the_fields(puppet, writer):
-    await report(writer, **puppet.given)
+async def report_the_fields(parent, writer):
+    await report(writer, **parent.given)
 
 
 def test_a_status_that_the_server_refuses_withdraws_ready(space):
-    puppet = Puppet(space, reconcile=report_the_fields, given={"size": 1})
-    puppet.wait()
-    puppet.give(size="large")
-    assert "size in body must be of type integer" in puppet.message("Stalled", "StatusRejected")
-    puppet.give().wait()
+    parent = Parent(space, reconcile=report_the_fields, given={"size": 1})
+    parent.wait()
+    parent.give(size="large")
+    assert "size in body must be of type integer" in parent.message("Stalled", "StatusRejected")
+    parent.give().wait()
 
 
 def test_a_key_leaves_a_map_in_the_status(space):
-    puppet = Puppet(space, reconcile=report_the_fields, given={"found": {"a": 1, "b": 2}})
-    puppet.wait()
-    status = puppet.give(found={"a": 1}).wait()["status"]
-    assert (status["found"], puppet.events()) == ({"a": 1}, {})
+    parent = Parent(space, reconcile=report_the_fields, given={"found": {"a": 1, "b": 2}})
+    parent.wait()
+    status = parent.give(found={"a": 1}).wait()["status"]
+    assert (status["found"], parent.events()) == ({"a": 1}, {})
 
 
-async def wait_and_recheck(puppet, writer):
-    print(f"{puppet.metadata.name}: pass", flush=True)
-    await writer.write_status(reconciling("Waiting", "", recheck_within=puppet.given["seconds"]))
+async def wait_and_recheck(parent, writer):
+    print(f"{parent.metadata.name}: pass", flush=True)
+    await writer.write_status(reconciling("Waiting", "", recheck_within=parent.given["seconds"]))
 
 
-def test_a_timed_pass_does_not_come_early(space, puppeteer):
-    patient = Puppet(space, reconcile=wait_and_recheck, given={"seconds": 60})
-    eager = Puppet(space, reconcile=wait_and_recheck, given={"seconds": 0.3})
-    wait_for(lambda: puppeteer.log().count(f"{eager.name}: pass") > 5, "the eager one's passes")
-    assert puppeteer.log().count(f"{patient.name}: pass") == 1
+def test_a_timed_pass_does_not_come_early(space, parent_operator):
+    patient = Parent(space, reconcile=wait_and_recheck, given={"seconds": 60})
+    eager = Parent(space, reconcile=wait_and_recheck, given={"seconds": 0.3})
+    wait_for(
+        lambda: parent_operator.log().count(f"{eager.name}: pass") > 5, "the eager one's passes"
+    )
+    assert parent_operator.log().count(f"{patient.name}: pass") == 1
     eager.delete()
 
 
-async def apply_a_kind_that_is_not_owned(puppet, writer):
+async def apply_a_kind_that_is_not_owned(parent, writer):
     await writer.apply(Job, {})
 
 
-async def read_a_kind_that_is_not_read(puppet, writer):
+async def read_a_kind_that_is_not_read(parent, writer):
     await writer.read(Service, "a")
 
 
-async def set_an_undeclared_condition(puppet, writer):
+async def set_an_undeclared_condition(parent, writer):
     await writer.write_status(DONE, conditions={"Three": DONE})
 
 
-async def apply_twice(puppet, writer):
+async def apply_twice(parent, writer):
     for _ in range(2):
         await writer.apply(ConfigMap, {"metadata": {"name": "c"}})
 
 
-async def apply_in_another_namespace(puppet, writer):
+async def apply_in_another_namespace(parent, writer):
     await writer.apply(ConfigMap, {"metadata": {"namespace": "default"}})
 
 
-async def name_another_kind(puppet, writer):
+async def name_another_kind(parent, writer):
     await writer.apply(ConfigMap, {"kind": "Secret"})
 
 
-async def claim_ready_past_an_obstacle(puppet, writer):
+async def claim_ready_past_an_obstacle(parent, writer):
     await writer.apply(Service, {"metadata": {"name": "Not A Name"}})
     await writer.write_status(DONE)
 
 
-async def say_nothing(puppet, writer):
+async def say_nothing(parent, writer):
     pass
 
 
@@ -113,11 +115,11 @@ async def say_nothing(puppet, writer):
         (say_nothing, "reconcile returned without calling write_status."),
     ],
 )
-def test_an_authors_mistake_gets_one_line(space, puppeteer, reconcile, says):
-    earlier = len(puppeteer.log())
-    puppet = Puppet(space, reconcile=reconcile)
-    assert says in puppet.message("Stalled", "InternalError")
-    puppeteer.wait_until_logged(says)
-    puppet.delete()
-    assert "Traceback" not in puppeteer.log()[earlier:]
-    assert puppeteer.log()[earlier:].count(says) == 1
+def test_an_authors_mistake_gets_one_line(space, parent_operator, reconcile, says):
+    earlier = len(parent_operator.log())
+    parent = Parent(space, reconcile=reconcile)
+    assert says in parent.message("Stalled", "InternalError")
+    parent_operator.wait_until_logged(says)
+    parent.delete()
+    assert "Traceback" not in parent_operator.log()[earlier:]
+    assert parent_operator.log()[earlier:].count(says) == 1

@@ -13,7 +13,7 @@ def test_a_new_foo_costs_two_requests_until_its_deployment_moves():
     # With no controllers, no Deployment's status ever moves. It is also a second sandbox.
     with Sandbox(controllers=False) as sandbox:
         sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
-        operator = OperatorProcess(sandbox, hasty=True)
+        operator = OperatorProcess(sandbox, short_timeouts=True)
         operator.start()
         operator.wait_until_ready()
         for number in range(20):

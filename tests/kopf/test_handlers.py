@@ -13,7 +13,7 @@ RECORD = "kopf.zalando.org/specstatus-record"
 
 
 @pytest.fixture(scope="module")
-def bank(sandbox, tmp_path_factory):
+def accounts_operator(sandbox, tmp_path_factory):
     group = Group(sandbox, tmp_path_factory.mktemp("script"))
     for plural in ("accounts", "tickets", "trees", "strangers"):
         group.install(plural)
@@ -23,14 +23,14 @@ def bank(sandbox, tmp_path_factory):
     group.close()
 
 
-def ready_account(bank, **spec):
-    account = bank.create("accounts", size=1, **spec)
+def ready_account(accounts_operator, **spec):
+    account = accounts_operator.create("accounts", size=1, **spec)
     account.reaches("Ready")
     return account
 
 
-def test_ready_comes_after_the_last_handler_and_leaves_the_results(bank):
-    account = bank.create("accounts", {"second": "block"}, size=1)
+def test_ready_comes_after_the_last_handler_and_leaves_the_results(accounts_operator):
+    account = accounts_operator.create("accounts", {"second": "block"}, size=1)
     account.await_calls("second")
     account.reaches("Reconciling", "Handling")
     account.order(second="")
@@ -48,24 +48,24 @@ def test_ready_comes_after_the_last_handler_and_leaves_the_results(bank):
 @pytest.mark.parametrize(
     ("outcome", "words"), [("temporary", "The bank is closed."), ("crash", "Not a number.")]
 )
-def test_a_retry_is_reconciling_in_the_handlers_words(bank, outcome, words):
-    account = bank.create("accounts", {"second": outcome}, size=1)
+def test_a_retry_is_reconciling_in_the_handlers_words(accounts_operator, outcome, words):
+    account = accounts_operator.create("accounts", {"second": outcome}, size=1)
     assert account.reaches("Reconciling", "HandlerRetrying") == f"second: {words}"
     account.order(second="")
     account.reaches("Ready")
     assert len(account.calls("first")) == 1
 
 
-def test_exhausted_retries_are_stalled(bank):
+def test_exhausted_retries_are_stalled(accounts_operator):
     labelled = {"labels": {"impatient": "yes"}}
-    account = bank.create("accounts", {"impatient": "crash"}, labelled, size=1)
+    account = accounts_operator.create("accounts", {"impatient": "crash"}, labelled, size=1)
     assert "2 retries" in account.reaches("Stalled", "HandlerFailed")
     assert len(account.calls("impatient")) == 2
 
 
 @pytest.mark.parametrize("plural", ["accounts", "tickets"])
-def test_the_edit_that_cures_a_failed_creation_creates(bank, plural):
-    thing = bank.create(plural, size=-1)
+def test_the_edit_that_cures_a_failed_creation_creates(accounts_operator, plural):
+    thing = accounts_operator.create(plural, size=-1)
     assert "first: No such size: ünï\n✓" in thing.reaches("Stalled", "HandlerFailed")
     thing.await_calls("second")
     thing.edit(size=1)
@@ -74,8 +74,8 @@ def test_the_edit_that_cures_a_failed_creation_creates(bank, plural):
     assert "Stalled" not in thing.states(2)
 
 
-def test_an_edit_does_not_wait_for_the_last_specs_retry(bank):
-    account = ready_account(bank)
+def test_an_edit_does_not_wait_for_the_last_specs_retry(accounts_operator):
+    account = ready_account(accounts_operator)
     account.order(second="sleepy")
     account.edit(size=2)
     account.reaches("Reconciling", "HandlerRetrying")
@@ -85,8 +85,8 @@ def test_an_edit_does_not_wait_for_the_last_specs_retry(bank):
 
 
 @pytest.mark.parametrize("last", [3, 1], ids=["edit", "revert"])
-def test_a_change_between_two_handlers_reaches_the_first(bank, last):
-    account = ready_account(bank)
+def test_a_change_between_two_handlers_reaches_the_first(accounts_operator, last):
+    account = ready_account(accounts_operator)
     account.order(second="sleepy")
     account.edit(size=2)
     account.reaches("Reconciling", "HandlerRetrying")
@@ -103,8 +103,8 @@ def test_a_change_between_two_handlers_reaches_the_first(bank, last):
 
 
 @pytest.mark.parametrize(("plural", "again"), [("accounts", "update"), ("tickets", "create")])
-def test_an_edit_during_creation_reaches_the_first_handler(bank, plural, again):
-    thing = bank.create(plural, {"second": "sleepy"}, size=1)
+def test_an_edit_during_creation_reaches_the_first_handler(accounts_operator, plural, again):
+    thing = accounts_operator.create(plural, {"second": "sleepy"}, size=1)
     thing.reaches("Reconciling", "HandlerRetrying")
     thing.order(second="")
     thing.edit(size=2)
@@ -113,8 +113,8 @@ def test_an_edit_during_creation_reaches_the_first_handler(bank, plural, again):
     assert thing.sizes("second") == [("create", 1), ("create", 2)]
 
 
-def test_a_change_that_no_handler_matches_is_stalled_until_it_is_undone(bank):
-    ticket = bank.create("tickets", size=1)
+def test_a_change_that_no_handler_matches_is_stalled_until_it_is_undone(accounts_operator):
+    ticket = accounts_operator.create("tickets", size=1)
     ticket.reaches("Ready")
     ticket.edit(size=2)
     assert "No handler matches" in ticket.reaches("Stalled", "SpecNotHandled")
@@ -124,8 +124,8 @@ def test_a_change_that_no_handler_matches_is_stalled_until_it_is_undone(bank):
     assert len(ticket.calls()) == 2
 
 
-def test_an_edit_of_another_field_does_not_hide_a_failure(bank):
-    tree = bank.create("trees", colour="red", height=1)
+def test_an_edit_of_another_field_does_not_hide_a_failure(accounts_operator):
+    tree = accounts_operator.create("trees", colour="red", height=1)
     tree.reaches("Ready")
     tree.order(paint="permanent")
     tree.edit(colour="plaid")
@@ -135,8 +135,8 @@ def test_an_edit_of_another_field_does_not_hide_a_failure(bank):
     assert "Ready" not in tree.states(3)
 
 
-def test_a_failed_subhandler_is_a_stall_though_kopf_calls_its_parent_a_success(bank):
-    tree = bank.create("trees", {"crown": "temporary"}, colour="red", height=1)
+def test_a_failed_subhandler_is_a_stall_though_kopf_calls_its_parent_a_success(accounts_operator):
+    tree = accounts_operator.create("trees", {"crown": "temporary"}, colour="red", height=1)
     words = tree.reaches("Reconciling", "HandlerRetrying")
     assert words == "grow/spec.height/crown: The bank is closed."
     tree.order(crown="permanent")
@@ -148,8 +148,8 @@ def test_a_failed_subhandler_is_a_stall_though_kopf_calls_its_parent_a_success(b
     assert tree.calls("root")[-1][2]["height"] == tree.calls("crown")[-1][2]["height"] == 2
 
 
-def test_a_label_change_runs_the_handlers_and_keeps_ready(bank):
-    account = ready_account(bank)
+def test_a_label_change_runs_the_handlers_and_keeps_ready(accounts_operator):
+    account = ready_account(accounts_operator)
     account.label(tier="gold")
     account.await_calls("second", 2)
     account.edit(size=2)
@@ -158,8 +158,8 @@ def test_a_label_change_runs_the_handlers_and_keeps_ready(bank):
     assert account.states(1).count("Ready") == 1
 
 
-def test_a_retry_for_a_label_ends_when_the_label_is_put_back(bank):
-    account = ready_account(bank)
+def test_a_retry_for_a_label_ends_when_the_label_is_put_back(accounts_operator):
+    account = ready_account(accounts_operator)
     account.order(second="sleepy")
     account.label(tier="gold")
     account.reaches("Reconciling", "HandlerRetrying")
@@ -167,8 +167,8 @@ def test_a_retry_for_a_label_ends_when_the_label_is_put_back(bank):
     account.reaches("Ready")
 
 
-def test_a_handler_that_a_label_cures_gets_the_change_that_it_failed_on(bank):
-    account = ready_account(bank)
+def test_a_handler_that_a_label_cures_gets_the_change_that_it_failed_on(accounts_operator):
+    account = ready_account(accounts_operator)
     account.order(second="permanent")
     account.edit(size=2)
     account.reaches("Stalled")
@@ -178,8 +178,8 @@ def test_a_handler_that_a_label_cures_gets_the_change_that_it_failed_on(bank):
     assert account.calls("second")[-1][3] == {"spec": {"size": 1}}
 
 
-def test_a_wiped_or_forged_status_is_rebuilt_with_no_handler_run(bank):
-    account = bank.create("accounts", {"second": "permanent"}, size=1)
+def test_a_wiped_or_forged_status_is_rebuilt_with_no_handler_run(accounts_operator):
+    account = accounts_operator.create("accounts", {"second": "permanent"}, size=1)
     words = account.reaches("Stalled")
     audited = condition("example.com/Audited")
     for forgery in (None, {"conditions": [audited, condition("Ready", observedGeneration=1)]}):
@@ -189,27 +189,27 @@ def test_a_wiped_or_forged_status_is_rebuilt_with_no_handler_run(bank):
     assert len(account.calls()) == 2
 
 
-def test_a_failing_deletion_shows(bank):
+def test_a_failing_deletion_shows(accounts_operator):
     guarded = {"labels": {"guarded": "yes"}}
-    account = bank.create("accounts", {"deleted": "temporary"}, guarded, size=1)
+    account = accounts_operator.create("accounts", {"deleted": "temporary"}, guarded, size=1)
     account.reaches("Ready")
-    bank.api.delete(account.path)
+    accounts_operator.api.delete(account.path)
     assert account.reaches("Reconciling", "HandlerRetrying") == "deleted: The bank is closed."
     account.order(deleted="")
-    wait_for(lambda: bank.api.find(account.path) is None, "the account to go")
+    wait_for(lambda: accounts_operator.api.find(account.path) is None, "the account to go")
 
 
-def test_a_permanent_error_in_on_delete_lets_the_object_go(bank):
+def test_a_permanent_error_in_on_delete_lets_the_object_go(accounts_operator):
     guarded = {"labels": {"guarded": "yes"}}
-    account = bank.create("accounts", {"deleted": "permanent"}, guarded, size=1)
+    account = accounts_operator.create("accounts", {"deleted": "permanent"}, guarded, size=1)
     account.reaches("Ready")
-    bank.api.delete(account.path)
-    wait_for(lambda: bank.api.find(account.path) is None, "the account to go")
+    accounts_operator.api.delete(account.path)
+    wait_for(lambda: accounts_operator.api.find(account.path) is None, "the account to go")
     assert account.calls("deleted")
 
 
-def test_the_verdict_is_asked_after_the_handlers_until_it_is_ready(bank):
-    planet = bank.create("planets", {"first": "block", "verdict": "wait"}, size=1)
+def test_the_verdict_is_asked_after_the_handlers_until_it_is_ready(accounts_operator):
+    planet = accounts_operator.create("planets", {"first": "block", "verdict": "wait"}, size=1)
     planet.reaches("Reconciling", "Handling")
     assert planet.calls("verdict") == []
     planet.order(first="")
@@ -232,31 +232,31 @@ def test_the_verdict_is_asked_after_the_handlers_until_it_is_ready(bank):
         ("nonsense", "Stalled", "VerdictFailed", "returned a str, not a State"),
     ],
 )
-def test_a_verdict_that_fails_is_reported(bank, outcome, state, reason, words):
-    planet = bank.create("planets", {"verdict": outcome}, size=1)
+def test_a_verdict_that_fails_is_reported(accounts_operator, outcome, state, reason, words):
+    planet = accounts_operator.create("planets", {"verdict": outcome}, size=1)
     assert words in planet.reaches(state, reason)
-    bank.api.delete(planet.path)
+    accounts_operator.api.delete(planet.path)
 
 
-def test_a_copy_of_an_object_is_created_though_it_has_kopfs_annotations(bank):
-    annotations = ready_account(bank).get()["metadata"]["annotations"]
-    copy = bank.create("accounts", metadata={"annotations": annotations}, size=1)
+def test_a_copy_of_an_object_is_created_though_it_has_kopfs_annotations(accounts_operator):
+    annotations = ready_account(accounts_operator).get()["metadata"]["annotations"]
+    copy = accounts_operator.create("accounts", metadata={"annotations": annotations}, size=1)
     copy.reaches("Ready")
     assert copy.sizes("second") == [("create", 1)]
 
 
 @pytest.mark.parametrize("text", ["{", '{"message": "[]"}', "[]"])
-def test_a_damaged_record_stops_no_handler(bank, text):
-    account = ready_account(bank)
+def test_a_damaged_record_stops_no_handler(accounts_operator, text):
+    account = ready_account(accounts_operator)
     damage = {"metadata": {"annotations": {RECORD: text}}, "spec": {"size": 2}}
-    bank.api.merge(account.path, damage)
+    accounts_operator.api.merge(account.path, damage)
     account.reaches("Ready")
     assert account.sizes("second")[-1] == ("update", 2)
 
 
-def test_a_spec_with_no_room_for_a_second_copy_is_still_followed(bank):
+def test_a_spec_with_no_room_for_a_second_copy_is_still_followed(accounts_operator):
     blob = base64.b64encode(random.Random(1).randbytes(150_000)).decode()
-    account = ready_account(bank, blob=blob)
+    account = ready_account(accounts_operator, blob=blob)
     account.order(second="sleepy")
     account.edit(size=2)
     account.reaches("Reconciling", "HandlerRetrying")
@@ -266,8 +266,8 @@ def test_a_spec_with_no_room_for_a_second_copy_is_still_followed(bank):
     assert account.sizes("first")[-1] == ("update", 1)
 
 
-def test_edits_over_a_lasting_failure_do_not_grow_the_record(bank):
-    account, lengths = ready_account(bank), []
+def test_edits_over_a_lasting_failure_do_not_grow_the_record(accounts_operator):
+    account, lengths = ready_account(accounts_operator), []
     account.order(second="sleepy")
     for size in range(2, 8):
         account.edit(size=size)
@@ -276,12 +276,14 @@ def test_edits_over_a_lasting_failure_do_not_grow_the_record(bank):
     assert max(lengths[2:]) < lengths[1] + 20
 
 
-def test_other_kinds_and_filtered_objects_get_no_status(bank):
-    stranger = bank.create("strangers", size=1)
-    elsewhere = bank.create("tickets", metadata={"labels": {"elsewhere": "yes"}}, size=1)
+def test_other_kinds_and_filtered_objects_get_no_status(accounts_operator):
+    stranger = accounts_operator.create("strangers", size=1)
+    elsewhere = accounts_operator.create(
+        "tickets", metadata={"labels": {"elsewhere": "yes"}}, size=1
+    )
     elsewhere.await_calls("second")
     wait_for(lambda: "first" in stranger.get()["status"], "the handler's result")
-    ready_account(bank)
+    ready_account(accounts_operator)
     assert holding(stranger.get()) is holding(elsewhere.get()) is None
     assert RECORD not in stranger.get()["metadata"]["annotations"]
 
@@ -291,8 +293,8 @@ def test_a_verdict_that_is_no_function_is_refused():
         specstatus.kopf.report_status("example.com", "v1", "accounts", verdict="Ready")
 
 
-def test_a_handler_sees_the_undoing_of_a_field_that_it_failed_on(bank):
-    account = ready_account(bank, colour="red")
+def test_a_handler_sees_the_undoing_of_a_field_that_it_failed_on(accounts_operator):
+    account = ready_account(accounts_operator, colour="red")
     account.order(second="sleepy")
     account.edit(colour="blue")
     account.reaches("Reconciling", "HandlerRetrying")

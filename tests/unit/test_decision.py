@@ -6,8 +6,8 @@ import dataclasses
 import pytest
 
 from specstatus import Kind, Object
-from specstatus.controller.reconcile import ownership
-from specstatus.controller.reconcile.decision import (
+from specstatus.controller.children import ownership
+from specstatus.controller.children.decision import (
     AwaitCollector,
     ChildMemory,
     Keep,
@@ -16,13 +16,13 @@ from specstatus.controller.reconcile.decision import (
     Write,
     decide,
 )
-from specstatus.controller.reconcile.manifest import complete
-from specstatus.controller.reconcile.matching import Match, has_drifted
-from specstatus.controller.reconcile.rehearsal import rehearsal_patch
-from specstatus.controller.reconcile.repairs import FREE_REPAIRS, Repairs
+from specstatus.controller.children.manifest import complete
+from specstatus.controller.children.matching import Match, has_drifted
+from specstatus.controller.children.projections import project_child
+from specstatus.controller.children.rehearsal import rehearsal_patch
+from specstatus.controller.children.repairs import FREE_REPAIRS, Repairs
 from specstatus.controller.settings import Timing
 from specstatus.controller.traits import traits_of
-from specstatus.controller.watch.projections import project_child
 from specstatus.kinds import Deployment
 from specstatus.resources import Metadata
 

@@ -14,8 +14,8 @@ class Small(Resource, frozen=True, kw_only=True):
     KIND = Kind("example.com/v1", "Small", "smalls")
 
 
-class Giant(Resource, frozen=True, kw_only=True):
-    KIND = Kind("example.com/v1", "Giant", "giants", namespaced=False)
+class ClusterParent(Resource, frozen=True, kw_only=True):
+    KIND = Kind("example.com/v1", "ClusterParent", "clusterparents", namespaced=False)
 
 
 class NoObject(Model, frozen=True):
@@ -32,7 +32,7 @@ async def lifespan():
 
 
 SMALL = Controller(name="small-operator", model=Small, reconcile=reconcile)
-GIANT = Controller(name="giant-operator", model=Giant, reconcile=reconcile)
+CLUSTER_PARENT = Controller(name="clusterparent-operator", model=ClusterParent, reconcile=reconcile)
 
 
 def both(*controllers):
@@ -42,8 +42,12 @@ def both(*controllers):
 @pytest.mark.parametrize(
     ("program", "arguments", "says"),
     [
-        (GIANT, ["--namespace=a"], "Giant is cluster-scoped, so leave out --namespace."),
-        (GIANT, ["rbac", "--namespace=a"], "leave out --namespace"),
+        (
+            CLUSTER_PARENT,
+            ["--namespace=a"],
+            "ClusterParent is cluster-scoped, so leave out --namespace.",
+        ),
+        (CLUSTER_PARENT, ["rbac", "--namespace=a"], "leave out --namespace"),
         (replace(SMALL, owns=[Namespace]), [], "Small is namespaced, so it cannot own Namespace"),
         (replace(SMALL, owns=Secret), [], "owns takes a list of models."),
         (replace(SMALL, reads=[NoObject]), [], "NoObject must be a subclass of Object that sets"),
@@ -58,11 +62,23 @@ def both(*controllers):
         (replace(SMALL, lifespan=lifespan()), [], "Pass the function, and do not call it."),
         (both(), [], "controllers takes a list of one or more Controllers."),
         (replace(both(SMALL), name="My Shop"), [], "'My Shop' is no name for a ServiceAccount."),
-        (both(SMALL, replace(GIANT, name=SMALL.name)), [], "have the name small-operator."),
+        (
+            both(SMALL, replace(CLUSTER_PARENT, name=SMALL.name)),
+            [],
+            "have the name small-operator.",
+        ),
         (both(SMALL, replace(SMALL, name="second")), [], "have the kind smalls.example.com"),
-        (both(SMALL, replace(GIANT, name="small.operator")), [], "start with small_operator."),
-        (both(SMALL, GIANT), ["--namespace=a"], "Giant is cluster-scoped"),
-        (both(SMALL, GIANT), ["--selector=a"], "several controllers cannot be split by labels"),
+        (
+            both(SMALL, replace(CLUSTER_PARENT, name="small.operator")),
+            [],
+            "start with small_operator.",
+        ),
+        (both(SMALL, CLUSTER_PARENT), ["--namespace=a"], "ClusterParent is cluster-scoped"),
+        (
+            both(SMALL, CLUSTER_PARENT),
+            ["--selector=a"],
+            "several controllers cannot be split by labels",
+        ),
     ],
 )
 def test_a_mistake_gets_one_line(monkeypatch, capsys, program, arguments, says):

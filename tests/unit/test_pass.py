@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from specstatus import Kind, Metadata, Model, Object, Status, ready, reconciling, stalled
-from specstatus.controller.reconcile.outcome import SUPERSEDED
+from specstatus.controller.outcome import SUPERSEDED
 from specstatus.controller.reconcile.passes import CALLS_AT_ONCE
 from specstatus.controller.watch.cache import Cache
 from specstatus.errors import ApiError, UsageError

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from specstatus import Model, job_state, rollout_state
-from specstatus.controller.reconcile import pod_evidence
+from specstatus.controller.children import pod_evidence
 from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError
 from specstatus.kinds import Job, StatefulSet

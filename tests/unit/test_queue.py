@@ -1,7 +1,7 @@
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from specstatus.controller.reconcile.repairs import FREE_REPAIRS, Repairs
+from specstatus.controller.children.repairs import FREE_REPAIRS, Repairs
 from specstatus.controller.schedule.queue import FAIR_TURN, Priority, Queue
 from specstatus.controller.schedule.slots import MOST_PASSES, SLOW_WORKERS, WORKERS, admission
 

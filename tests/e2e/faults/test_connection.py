@@ -147,7 +147,7 @@ def test_a_410_in_place_of_a_watch_ends_kopf_which_is_started_again(space, start
 
 
 def test_a_restart_of_kopf_leaves_no_watch_of_the_old_one(start_operator, proxy):
-    operator = start_operator(via=proxy, hasty=False)
+    operator = start_operator(via=proxy, short_timeouts=False)
     for _ in range(3):
         proxy.refuse(410, watches("foos"))
         proxy.cut()

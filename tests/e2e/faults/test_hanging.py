@@ -8,23 +8,23 @@ import pytest
 from specstatus.kinds import ConfigMap
 from specstatus.sandbox import wait_for
 from tests.e2e.support.operators import OperatorProcess
-from tests.e2e.support.puppet_operator import CONTROLLERS, finalize, report
-from tests.e2e.support.puppets import PROGRAM, Puppet, install, puppet_operator, run_program
+from tests.e2e.support.parents import PROGRAM, Parent, install, run_program, scripted_operator
+from tests.e2e.support.scripted_operator import CONTROLLERS, finalize, report
 
 pytestmark = [pytest.mark.sandbox_only("it runs webhooks and processes"), pytest.mark.slow]
 
-WITH_RESYNC = replace(CONTROLLERS["Puppet"], resync=1)
+WITH_RESYNC = replace(CONTROLLERS["Parent"], resync=1)
 # With a name of its own, so that the other tests' ClusterRole stays as it is.
-WITH_A_FINALIZER = replace(CONTROLLERS["Puppet"], finalize=finalize, name="stranded-operator")
+WITH_A_FINALIZER = replace(CONTROLLERS["Parent"], finalize=finalize, name="stranded-operator")
 
 
 @pytest.fixture
-def start_puppeteer(request, cluster, start_webhook):
+def start_parent_operator(request, cluster, start_webhook):
     """It asks for start_webhook only so that the operator goes first."""
 
     def start(*arguments, **options):
-        options.setdefault("hasty", not request.config.getoption("--default-timing"))
-        operator = puppet_operator(cluster, *arguments, **options)
+        options.setdefault("short_timeouts", not request.config.getoption("--default-timing"))
+        operator = scripted_operator(cluster, *arguments, **options)
         request.addfinalizer(lambda: (operator.kill(), print(operator.log())))
         operator.start()
         operator.wait_until_ready()
@@ -33,19 +33,19 @@ def start_puppeteer(request, cluster, start_webhook):
     return start
 
 
-async def do_nothing(puppet, writer):
+async def do_nothing(parent, writer):
     await report(writer)
 
 
-async def hang(puppet, writer):
+async def hang(parent, writer):
     await asyncio.Event().wait()
 
 
-def test_a_pass_that_hangs_is_logged_once_while_others_finish(space, start_puppeteer):
+def test_a_pass_that_hangs_is_logged_once_while_others_finish(space, start_parent_operator):
     variant = f"{__name__}:WITH_RESYNC"
-    operator = start_puppeteer("Puppet", f"--namespace={space.name}", controller=variant)
-    Puppet(space, reconcile=do_nothing).wait()
-    hanging = Puppet(space, reconcile=hang)
+    operator = start_parent_operator("Parent", f"--namespace={space.name}", controller=variant)
+    Parent(space, reconcile=do_nothing).wait()
+    hanging = Parent(space, reconcile=hang)
     line = f"{space.name}/{hanging.name} generation 1: This pass has run for over"
     operator.wait_until_logged(line)
 
@@ -55,34 +55,38 @@ def test_a_pass_that_hangs_is_logged_once_while_others_finish(space, start_puppe
     assert operator.readyz() == "ok"
 
 
-async def apply_in_the_given_namespace(giant, writer):
-    await writer.apply(ConfigMap, {"metadata": {"namespace": giant.given["namespace"]}})
+async def apply_in_the_given_namespace(cluster_parent, writer):
+    await writer.apply(ConfigMap, {"metadata": {"namespace": cluster_parent.given["namespace"]}})
     await report(writer)
 
 
 def test_cluster_scoped_parents_that_hang_leave_workers_for_the_others(
-    request, new_space, start_puppeteer, start_webhook, timed
+    request, new_space, start_parent_operator, start_webhook, timed
 ):
-    def giant_with_a_child_in(space):
+    def cluster_parent_with_a_child_in(space):
         given = {"namespace": space.name}
-        giant = Puppet(space, kind="Giant", reconcile=apply_in_the_given_namespace, given=given)
-        request.addfinalizer(lambda: remove(giant))
-        return giant
+        cluster_parent = Parent(
+            space, kind="ClusterParent", reconcile=apply_in_the_given_namespace, given=given
+        )
+        request.addfinalizer(lambda: remove(cluster_parent))
+        return cluster_parent
 
-    def remove(giant):
-        giant.delete()
-        if giant.api.find(giant.path):
-            giant.api.merge(giant.path, {"metadata": {"finalizers": None}})
+    def remove(cluster_parent):
+        cluster_parent.delete()
+        if cluster_parent.api.find(cluster_parent.path):
+            cluster_parent.api.merge(cluster_parent.path, {"metadata": {"finalizers": None}})
 
     hostile, other = new_space(), new_space()
-    operator = start_puppeteer("Giant", hasty=False)
+    operator = start_parent_operator("ClusterParent", short_timeouts=False)
     webhook = start_webhook(hostile, None, ["configmaps"], timeoutSeconds=30)
     webhook.answer = webhook.hang
-    hanging = [giant_with_a_child_in(hostile) for _ in range(100)]
+    hanging = [cluster_parent_with_a_child_in(hostile) for _ in range(100)]
     wait_for(lambda: webhook.calls >= 16, "all the workers to hang")
     with timed("A cluster-scoped parent is served beside 100 behind a dead webhook", 5):
-        giant_with_a_child_in(other).wait()
-    assert {giant.get()["status"]["observedGeneration"] for giant in hanging} == {-1}
+        cluster_parent_with_a_child_in(other).wait()
+    assert {cluster_parent.get()["status"]["observedGeneration"] for cluster_parent in hanging} == {
+        -1
+    }
     operator.kill()
 
 
@@ -98,22 +102,22 @@ def test_the_logs_advice_ends_the_deletion_of_a_namespace(request, cluster, new_
     operator = OperatorProcess(
         cluster,
         f"--namespace={space.name}",
-        hasty=True,
+        short_timeouts=True,
         program=[PROGRAM],
         user={"token": cluster.service_account_token(home.name, WITH_A_FINALIZER.name)},
         env=env,
     )
     request.addfinalizer(operator.kill)
     operator.start()
-    puppet = Puppet(space, reconcile=do_nothing)
-    puppet.wait()
+    parent = Parent(space, reconcile=do_nothing)
+    parent.wait()
 
     space.kubectl("delete", "role", WITH_A_FINALIZER.name)  # Kubernetes may do this first.
     operator.wait_until_unready(space.name)
     space.api.delete(space.path)
-    wait_for(lambda: "deletionTimestamp" in puppet.get()["metadata"], "the deletion to hang")
+    wait_for(lambda: "deletionTimestamp" in parent.get()["metadata"], "the deletion to hang")
     operator.wait_until_logged("it takes no new Role: use a ClusterRoleBinding")
-    assert puppet.get()["metadata"]["finalizers"]
+    assert parent.get()["metadata"]["finalizers"]
 
     apply_rbac()
     space.wait_gone(space.path)

@@ -5,9 +5,9 @@ import pytest
 from specstatus.kinds import ConfigMap
 from specstatus.sandbox import Sandbox, wait_for
 from tests.e2e.support.operators import OperatorProcess
+from tests.e2e.support.parents import Parent, scripted_operator
 from tests.e2e.support.proxy import writes
-from tests.e2e.support.puppet_operator import report
-from tests.e2e.support.puppets import Puppet, puppet_operator
+from tests.e2e.support.scripted_operator import report
 from tests.e2e.support.space import DEPLOY, DEPLOYMENT, FOO, Space, is_in, manifest
 
 pytestmark = pytest.mark.sandbox_only("it delays requests and events")
@@ -69,7 +69,7 @@ def test_quick_re_creations_end_with_one_child_of_the_last(space, start_operator
 def test_a_child_that_the_garbage_collector_misses_does_not_block_its_name_for_ever():
     with Sandbox(controllers=False) as sandbox:  # So no collector runs.
         sandbox.install(DEPLOY / "crds", DEPLOY / "rbac")
-        OperatorProcess(sandbox, hasty=True).start()
+        OperatorProcess(sandbox, short_timeouts=True).start()
 
         def create_and_await_child():
             uid = sandbox.api.create(FOO.path("default"), manifest())["metadata"]["uid"]
@@ -83,7 +83,7 @@ def test_a_child_that_the_garbage_collector_misses_does_not_block_its_name_for_e
         assert create_and_await_child()["metadata"]["uid"] != first["metadata"]["uid"]
 
 
-async def apply_a_config_map(puppet, writer):
+async def apply_a_config_map(parent, writer):
     await writer.apply(ConfigMap, {})
     await report(writer)
 
@@ -95,10 +95,10 @@ def test_a_kind_that_admission_does_not_know_yet_is_no_stall():
         OperatorProcess(sandbox).start()
         space = Space(sandbox, {})
         space.create_ready(replicas=0)  # For its child, admission reads which kinds there are.
-        puppet_operator(sandbox).start()
-        puppet = Puppet(space, reconcile=apply_a_config_map)
-        puppet.wait()
-        assert puppet.events() == {}
+        scripted_operator(sandbox).start()
+        parent = Parent(space, reconcile=apply_a_config_map)
+        parent.wait()
+        assert parent.events() == {}
 
 
 def test_a_stranger_who_wins_the_race_to_create_keeps_its_deployment(space, start_operator, proxy):
@@ -130,7 +130,7 @@ def test_a_late_update_does_not_undo_an_orphan_delete(space, start_operator, pro
 def test_a_deletion_that_the_child_watch_shows_first(
     cluster, space, start_operator, proxy, cascade
 ):
-    operator = start_operator(via=proxy, hasty=False)
+    operator = start_operator(via=proxy, short_timeouts=False)
     space.create_ready()
     proxy.stall_watches("foos")
     mark = cluster.audit.mark()

@@ -5,7 +5,7 @@ import pytest
 from specstatus.sandbox import Sandbox, wait_for
 from tests.e2e.support.hostility import UNREADABLE, create_forged_deployment, create_oversized_foo
 from tests.e2e.support.operators import OperatorProcess
-from tests.e2e.support.puppets import puppet_operator
+from tests.e2e.support.parents import scripted_operator
 from tests.e2e.support.space import DEPLOY, FOO, env, is_in, manifest
 from tests.e2e.support.webhook import refusing
 
@@ -110,7 +110,7 @@ def test_writes_that_hang_leave_workers_for_the_others(
     new_space, start_operator, start_webhook, timed
 ):
     hostile, other = new_space(), new_space()
-    start_operator(hasty=False)
+    start_operator(short_timeouts=False)
     webhook = start_webhook(hostile, None, timeoutSeconds=30)
     webhook.answer = webhook.hang
     for number in range(80):
@@ -126,7 +126,7 @@ def test_writes_that_hang_do_not_prolong_a_pause(
     new_space, start_operator, start_webhook, proxy, timed
 ):
     hostile, other = new_space(), new_space()
-    start_operator(via=proxy, hasty=False)
+    start_operator(via=proxy, short_timeouts=False)
     webhook = start_webhook(hostile, None, timeoutSeconds=30)
     webhook.answer = webhook.hang
     for number in range(16):
@@ -178,7 +178,10 @@ def test_three_seats_are_enough(request, cluster, space, start_operator, timed):
 
 def test_large_objects_cost_little_memory_at_the_start():
     def peaks():
-        for operator in (OperatorProcess(sandbox), puppet_operator(sandbox, hasty=False)):
+        for operator in (
+            OperatorProcess(sandbox),
+            scripted_operator(sandbox, short_timeouts=False),
+        ):
             operator.start()
             operator.wait_until_ready()
             yield operator.kill_and_measure()

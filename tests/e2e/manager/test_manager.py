@@ -86,7 +86,7 @@ def test_each_controller_keeps_its_own_name_under_one_account_and_lease(space, s
 
 def test_controllers_that_read_one_kind_share_its_watch(cluster, space, start):
     mark = cluster.audit.mark()
-    start(hasty=False)
+    start(short_timeouts=False)
 
     def lists():
         requests = cluster.audit.requests(mark)

@@ -14,7 +14,7 @@ from specstatus.sandbox import wait_for
 from specstatus.sandbox.cluster import write_kubeconfig
 from tests.e2e.support.space import POD, ROOT
 
-HASTY = Path(__file__).with_name("hasty_operator.py")
+INSTRUMENTED_FOO = Path(__file__).with_name("instrumented_foo.py")
 
 
 class Operator:
@@ -65,7 +65,7 @@ class OperatorProcess(Operator):
         self,
         sandbox,
         *flags,
-        hasty=False,
+        short_timeouts=False,
         via=None,
         user=None,
         account="foo-operator",
@@ -78,10 +78,16 @@ class OperatorProcess(Operator):
         user = user or {"token": sandbox.service_account_token("foo-system", account)}
         path = sandbox.folder / f"{self.name}.kubeconfig"
         write_kubeconfig(path, (via or sandbox).server, sandbox.authority, user)
-        self.env = {"KUBECONFIG": str(path), "HASTY": "1" * hasty, "PYTHONPATH": str(ROOT)}
+        self.env = {
+            "KUBECONFIG": str(path),
+            "SHORT_TIMEOUTS": "1" * short_timeouts,
+            "PYTHONPATH": str(ROOT),
+        }
         self.env |= env or {}
         self.agent, self.plural = serves
-        program = program or ([HASTY] if hasty or env else ["-m", "foo_operator", "run"])
+        program = program or (
+            [INSTRUMENTED_FOO] if short_timeouts or env else ["-m", "foo_operator", "run"]
+        )
         self.command = [sys.executable, *program, "--listen=127.0.0.1:0", *flags]
         self.process = None
         self.log_starts = 0

@@ -90,7 +90,7 @@ class Space:
         if self.api.find(self.path):
             self.api.delete(self.kind.path(self.name))
             with suppress(ApiError):  # Only some tests install this kind.
-                self.api.delete(f"/apis/puppets.example.com/v1/namespaces/{self.name}/puppets")
+                self.api.delete(f"/apis/parents.example.com/v1/namespaces/{self.name}/parents")
             self.api.delete(self.path)
 
     def kubectl(self, *arguments, body=None, **options):

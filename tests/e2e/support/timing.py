@@ -1,10 +1,10 @@
-"""Short timeouts for operators under test, if $HASTY is set."""
+"""Short timeouts for operators under test, if $SHORT_TIMEOUTS is set."""
 
 import os
 
 from specstatus.controller.settings import Timing
 
-HASTY = Timing(
+SHORT_TIMEOUTS = Timing(
     request=5,
     write=5,
     connect=2,
@@ -21,4 +21,4 @@ HASTY = Timing(
 
 
 def timing():
-    return HASTY if os.environ.get("HASTY") else Timing()
+    return SHORT_TIMEOUTS if os.environ.get("SHORT_TIMEOUTS") else Timing()

@@ -121,7 +121,7 @@ def make_operator(request, cluster, home, *flags):
     return OperatorProcess(
         cluster,
         *flags,
-        hasty=not request.config.getoption("--default-timing"),
+        short_timeouts=not request.config.getoption("--default-timing"),
         program=[PROGRAM],
         user={"token": cluster.service_account_token(home, "runner-operator")},
         serves=("runner-operator", "runners"),

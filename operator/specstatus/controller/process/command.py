@@ -9,8 +9,9 @@ from typing import Any, NoReturn, TypeVar
 import click
 import msgspec
 
+from specstatus.controller.generate.crd import make_crd
+from specstatus.controller.generate.rbac import make_rbac
 from specstatus.controller.observe.logs import configure_logging
-from specstatus.controller.process.crd import make_crd
 from specstatus.controller.process.kopf_version import require_recent_kopf
 from specstatus.controller.process.options import (
     Options,
@@ -19,7 +20,6 @@ from specstatus.controller.process.options import (
     parse_namespace,
 )
 from specstatus.controller.process.program import Program
-from specstatus.controller.process.rbac import make_rbac
 from specstatus.controller.settings import MANAGED_BY, name_label
 from specstatus.controller.watch.selector import Selector
 from specstatus.errors import UsageError
@@ -144,7 +144,7 @@ def make_rbac_command(program: Program) -> click.Command:
         home = account_namespace or next(iter(namespaces), "default")
         if namespaces and any(controller.finalize for controller in program.controllers):
             click.echo(_ROLE_GOES_FIRST.format(name=program.name), err=True)
-        _print(make_rbac(program, list(dict.fromkeys(namespaces)), home))
+        _print(make_rbac(program.name, program.controllers, list(dict.fromkeys(namespaces)), home))
 
     return rbac
 

@@ -8,10 +8,10 @@ from typing import Any, Generic, NoReturn, TypeVar
 import click
 
 from specstatus.conditions import State
+from specstatus.controller.definition import Definition, kind_of, kinds_of
+from specstatus.controller.generate.crd import make_crd
 from specstatus.controller.process.command import make_run_command, run_main
-from specstatus.controller.process.crd import make_crd
 from specstatus.controller.process.program import Lifespan, Program
-from specstatus.controller.reconcile.definition import Definition, kind_of, kinds_of
 from specstatus.controller.reconcile.writer import ChildT, Writer
 from specstatus.controller.settings import Timing
 from specstatus.errors import UsageError

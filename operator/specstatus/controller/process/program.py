@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
+from specstatus.controller.definition import Definition
 from specstatus.controller.observe.metrics import metric_prefix
-from specstatus.controller.reconcile.definition import Definition
 from specstatus.controller.settings import Timing
 from specstatus.errors import UsageError
 

@@ -2,20 +2,20 @@
 
 from functools import partial
 
+from specstatus.controller.children.projections import project_child, project_parent
+from specstatus.controller.definition import Definition
 from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.events import Events
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.observe.metrics import Metrics
 from specstatus.controller.process.options import Options
-from specstatus.controller.reconcile.definition import Definition
+from specstatus.controller.reconcile.context import Services
 from specstatus.controller.reconcile.reconciler import Reconciler
-from specstatus.controller.reconcile.services import Services
 from specstatus.controller.schedule.workers import Workers
 from specstatus.controller.settings import MANAGED_BY, Timing, hash_annotation
 from specstatus.controller.tasks import run_together
 from specstatus.controller.watch.owned import Owned
-from specstatus.controller.watch.projections import project_child, project_parent
 from specstatus.controller.watch.referenced import Referenced
 from specstatus.controller.watch.store import Store
 from specstatus.controller.watch.watches import Watches

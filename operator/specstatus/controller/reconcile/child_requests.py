@@ -1,12 +1,12 @@
 """The requests on one child. Each write is conditional on the version that was last seen."""
 
+from specstatus.controller.children.manifest import Manifest, title_of
+from specstatus.controller.children.matching import wrong_label
+from specstatus.controller.children.projections import Child
 from specstatus.controller.kube.api import APPLY, MERGE, STRATEGIC, object_path
 from specstatus.controller.observe.logs import about, log
-from specstatus.controller.reconcile.manifest import Manifest, title_of
-from specstatus.controller.reconcile.matching import wrong_label
-from specstatus.controller.reconcile.services import Services
+from specstatus.controller.reconcile.context import Services
 from specstatus.controller.watch.owned import Owned
-from specstatus.controller.watch.projections import Child
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Metadata
 

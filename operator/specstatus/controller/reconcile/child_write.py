@@ -6,13 +6,13 @@ the last one will be accepted. So a refused manifest changes nothing, and no wri
 
 import msgspec
 
+from specstatus.controller.children import ownership
+from specstatus.controller.children.decision import ChildMemory, Write
+from specstatus.controller.children.manifest import Manifest
+from specstatus.controller.children.matching import has_old_hash
+from specstatus.controller.children.rehearsal import rehearsal_patch
 from specstatus.controller.kube.refusals import is_transient
-from specstatus.controller.reconcile import ownership
 from specstatus.controller.reconcile.child_requests import ChildRequests
-from specstatus.controller.reconcile.decision import ChildMemory, Write
-from specstatus.controller.reconcile.manifest import Manifest
-from specstatus.controller.reconcile.matching import has_old_hash
-from specstatus.controller.reconcile.rehearsal import rehearsal_patch
 from specstatus.controller.settings import hash_annotation
 from specstatus.errors import ApiError
 from specstatus.resources import Json

@@ -4,11 +4,7 @@ import time
 from typing import Any
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.kube.api import Superseded, is_addressable
-from specstatus.controller.kube.refusals import missing_owner_permission
-from specstatus.controller.reconcile.child_requests import ChildRequests, delete_child
-from specstatus.controller.reconcile.child_write import FieldInUse, write_child
-from specstatus.controller.reconcile.decision import (
+from specstatus.controller.children.decision import (
     AwaitCollector,
     ChildMemory,
     Decision,
@@ -18,11 +14,15 @@ from specstatus.controller.reconcile.decision import (
     Write,
     decide,
 )
-from specstatus.controller.reconcile.manifest import Manifest, complete
-from specstatus.controller.reconcile.matching import Match, is_owned, obstacle_in
-from specstatus.controller.reconcile.outcome import NOTHING, Outcome, refusal
+from specstatus.controller.children.manifest import Manifest, complete
+from specstatus.controller.children.matching import Match, is_owned, obstacle_in
+from specstatus.controller.children.pod_evidence import with_pod_evidence
+from specstatus.controller.kube.api import Superseded, is_addressable
+from specstatus.controller.kube.refusals import missing_owner_permission
+from specstatus.controller.outcome import NOTHING, Outcome, refusal
+from specstatus.controller.reconcile.child_requests import ChildRequests, delete_child
+from specstatus.controller.reconcile.child_write import FieldInUse, write_child
 from specstatus.controller.reconcile.passes import Pass
-from specstatus.controller.reconcile.pod_evidence import with_pod_evidence
 from specstatus.controller.reconcile.serving import obstacle_if_absent
 from specstatus.controller.traits import traits_of
 from specstatus.controller.watch.owned import Owned

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from specstatus.controller.kube.api import Superseded
+from specstatus.controller.outcome import refusal
 from specstatus.controller.reconcile.child_requests import delete_child
 from specstatus.controller.reconcile.memory import ChildSlot
-from specstatus.controller.reconcile.outcome import refusal
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.reconcile.serving import require_synced
 from specstatus.controller.watch.owned import Owned

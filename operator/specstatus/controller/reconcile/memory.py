@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from specstatus.controller.reconcile.decision import ChildMemory
-from specstatus.controller.reconcile.pod_evidence import EvidenceMemory
-from specstatus.controller.reconcile.repairs import NO_REPAIRS, Repairs
+from specstatus.controller.children.decision import ChildMemory
+from specstatus.controller.children.pod_evidence import EvidenceMemory
+from specstatus.controller.children.repairs import NO_REPAIRS, Repairs
 from specstatus.controller.watch.owned import Owned
 from specstatus.controller.watch.referenced import Query, Referenced
 from specstatus.resources import Key

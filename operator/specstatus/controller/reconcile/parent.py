@@ -10,7 +10,7 @@ import msgspec
 
 from specstatus.conditions import OWN_TYPES
 from specstatus.controller.kube.api import MERGE, Superseded
-from specstatus.controller.reconcile.outcome import Outcome, refusal
+from specstatus.controller.outcome import Outcome, refusal
 from specstatus.controller.reconcile.passes import Interrupted, Pass
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Resource

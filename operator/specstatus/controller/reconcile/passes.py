@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from specstatus.conditions import State, reconciling, stalled
 from specstatus.controller.kube.api import Superseded
 from specstatus.controller.observe.logs import about
+from specstatus.controller.outcome import NOTHING, Outcome
+from specstatus.controller.reconcile.context import Services
 from specstatus.controller.reconcile.memory import ChildSlot, Memory, ReadSlot
-from specstatus.controller.reconcile.outcome import NOTHING, Outcome
 from specstatus.controller.reconcile.redaction import Redactor
-from specstatus.controller.reconcile.services import Services
 from specstatus.controller.watch.store import Store
 from specstatus.errors import ApiError, UsageError
 from specstatus.resources import Json, Key, Kind, Resource

@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from specstatus.conditions import stalled
+from specstatus.controller.children.manifest import title_of
+from specstatus.controller.children.pod_evidence import with_pod_evidence
 from specstatus.controller.kube.api import is_addressable
-from specstatus.controller.reconcile.manifest import title_of
-from specstatus.controller.reconcile.outcome import refusal
+from specstatus.controller.outcome import refusal
 from specstatus.controller.reconcile.passes import Interrupted, Pass
-from specstatus.controller.reconcile.pod_evidence import with_pod_evidence
 from specstatus.controller.reconcile.serving import require_served, require_synced
 from specstatus.controller.traits import traits_of
 from specstatus.controller.watch.owned import Owned

@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from specstatus.conditions import State, reconciling, stalled
+from specstatus.controller.children.projections import Unreadable
 from specstatus.controller.kube.api import Superseded
 from specstatus.controller.observe.logs import log
+from specstatus.controller.outcome import SUPERSEDED, Outcome
+from specstatus.controller.reconcile.context import Services
 from specstatus.controller.reconcile.memory import Memory
-from specstatus.controller.reconcile.outcome import SUPERSEDED, Outcome
 from specstatus.controller.reconcile.parent import set_finalizer
 from specstatus.controller.reconcile.passes import Interrupted, Pass
-from specstatus.controller.reconcile.services import Services
 from specstatus.controller.reconcile.status import report_unwritten_status, write_status
 from specstatus.controller.reconcile.writer import Writer
-from specstatus.controller.watch.projections import Unreadable
 from specstatus.errors import ApiError, UsageError
 from specstatus.resources import Key, Resource
 

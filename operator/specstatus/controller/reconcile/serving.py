@@ -4,7 +4,7 @@ from typing import Any
 
 from specstatus.conditions import State, reconciling, stalled
 from specstatus.controller.kube.discovery import not_served
-from specstatus.controller.reconcile.outcome import Outcome
+from specstatus.controller.outcome import Outcome
 from specstatus.controller.reconcile.passes import Interrupted, Pass
 from specstatus.controller.watch.cache import Scope
 from specstatus.controller.watch.store import Store

@@ -14,7 +14,7 @@ from specstatus.controller.kube.refusals import (
     unknown_fields,
 )
 from specstatus.controller.observe.logs import log, warn_once
-from specstatus.controller.reconcile.outcome import Outcome
+from specstatus.controller.outcome import Outcome
 from specstatus.controller.reconcile.parent import patch_parent
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import ApiError, UsageError

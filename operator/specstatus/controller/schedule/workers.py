@@ -10,7 +10,7 @@ from typing import Any
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import about, log
 from specstatus.controller.observe.metrics import Metrics
-from specstatus.controller.reconcile.outcome import SUPERSEDED, Outcome
+from specstatus.controller.outcome import SUPERSEDED, Outcome
 from specstatus.controller.reconcile.reconciler import Reconciler
 from specstatus.controller.schedule.queue import Priority, Queue
 from specstatus.controller.schedule.slots import SLOW_SECONDS, admission

@@ -1,6 +1,6 @@
 """The children of one kind, and which of them each parent controls."""
 
-from specstatus.controller.watch.projections import Child
+from specstatus.controller.children.projections import Child
 from specstatus.controller.watch.store import Change, Store
 from specstatus.resources import Key
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from specstatus.controller.children.projections import Labels, project_labels
 from specstatus.controller.kube.api import Api
 from specstatus.controller.observe.health import Health
 from specstatus.controller.settings import Timing
 from specstatus.controller.tasks import run_together
-from specstatus.controller.watch.projections import Labels, project_labels
 from specstatus.controller.watch.store import Store
 from specstatus.controller.watch.watch import Watch
 from specstatus.resources import Kind

@@ -1,7 +1,7 @@
 """An operator for tests, on the offered names alone. One process serves many different tests.
 
 Each object's spec names the `reconcile` and `finalize` to call for it, which are plain functions
-beside the test. $PUPPET picks the kind, or $CONTROLLER names a variant as module:name.
+beside the test. $PARENT_KIND picks the kind, or $CONTROLLER names a variant as module:name.
 """
 
 import json
@@ -14,10 +14,12 @@ from specstatus import Kind, Model, Object, Resource, Status, kinds, ready
 from specstatus.controller import Controller
 from tests.e2e.support.timing import timing
 
-GROUP = "puppets.example.com/v1"
+GROUP = "parents.example.com/v1"
 KINDS = {
-    "Puppet": Kind(GROUP, "Puppet", "puppets"),
-    "Giant": Kind(GROUP, "Giant", "giants", namespaced=False),  # It has a finalizer.
+    "Parent": Kind(GROUP, "Parent", "parents"),
+    "ClusterParent": Kind(
+        GROUP, "ClusterParent", "clusterparents", namespaced=False
+    ),  # It has a finalizer.
 }
 OTHERS = [
     Kind(f"gadgets.example.com/{os.environ.get('GADGET_VERSION', 'v1')}", "Gadget", "gadgets"),
@@ -44,14 +46,14 @@ class Spec(Model, frozen=True):
     given: str = "{}"  # As JSON, which the server leaves as it is.
 
 
-class PuppetStatus(Status, frozen=True):
+class ParentStatus(Status, frozen=True):
     found: dict[str, Any] | None = None
     size: int | None = None
 
 
-class Puppet(Resource, frozen=True, kw_only=True):
+class Parent(Resource, frozen=True, kw_only=True):
     spec: Spec = Spec()
-    status: PuppetStatus = PuppetStatus()
+    status: ParentStatus = ParentStatus()
 
     @property
     def given(self):
@@ -61,27 +63,26 @@ class Puppet(Resource, frozen=True, kw_only=True):
 
 async def report(writer, **observed):
     """How most reconciles end."""
-    await writer.write_status(writer.obstacle or ready("Done", ""), PuppetStatus(**observed))
+    await writer.write_status(writer.obstacle or ready("Done", ""), ParentStatus(**observed))
 
 
-async def reconcile(puppet, writer):
-    if puppet.spec.reconcile:
-        await resolve_name(puppet.spec.reconcile)(puppet, writer)
+async def reconcile(parent, writer):
+    if parent.spec.reconcile:
+        await resolve_name(parent.spec.reconcile)(parent, writer)
     else:
         await report(writer)
 
 
-async def finalize(puppet, writer):
-    if puppet.spec.finalize:
-        return await resolve_name(puppet.spec.finalize)(puppet, writer)
+async def finalize(parent, writer):
+    if parent.spec.finalize:
+        return await resolve_name(parent.spec.finalize)(parent, writer)
     return None
 
 
 def controller(kind, owns, finalize=None):
     return Controller(
         name=f"{kind.lower()}-operator",
-        kind=KINDS[kind],
-        model=Puppet,
+        model=type(kind, (Parent,), {"KIND": KINDS[kind]}),
         reconcile=reconcile,
         finalize=finalize,
         owns=[MODELS[name] for name in owns.split()],
@@ -92,12 +93,12 @@ def controller(kind, owns, finalize=None):
 
 
 CONTROLLERS = {
-    "Puppet": controller("Puppet", os.environ.get("OWNS", USUALLY_OWNED)),
-    "Giant": controller("Giant", "ConfigMap Namespace", finalize),
+    "Parent": controller("Parent", os.environ.get("OWNS", USUALLY_OWNED)),
+    "ClusterParent": controller("ClusterParent", "ConfigMap Namespace", finalize),
 }
 
 if __name__ == "__main__":
     # The tests' functions import this module, and must get these very models.
-    sys.modules["tests.e2e.support.puppet_operator"] = sys.modules[__name__]
+    sys.modules["tests.e2e.support.scripted_operator"] = sys.modules[__name__]
     variant = os.environ.get("CONTROLLER")
-    (resolve_name(variant) if variant else CONTROLLERS[os.environ["PUPPET"]]).main()
+    (resolve_name(variant) if variant else CONTROLLERS[os.environ["PARENT_KIND"]]).main()

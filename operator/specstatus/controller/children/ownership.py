@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
-from specstatus.controller.reconcile.manifest import Manifest
-from specstatus.controller.reconcile.matching import Loss, is_rolled_back, lost_fields
-from specstatus.controller.watch import fields
-from specstatus.controller.watch.fields import applied_by, is_ours, set_by_others, unite
+from specstatus.controller.children import managed_fields as fields
+from specstatus.controller.children.managed_fields import applied_by, is_ours, set_by_others, unite
+from specstatus.controller.children.manifest import Manifest
+from specstatus.controller.children.matching import Loss, is_rolled_back, lost_fields
 from specstatus.resources import Json
 
 _PATH_STEP = re.compile(r"([^.\[\]]+)|\[([^\]]*)\]")

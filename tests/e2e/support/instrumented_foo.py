@@ -1,4 +1,4 @@
-"""The Foo operator, with short timeouts if $HASTY is set, and with the bugs that tests ask for."""
+"""The Foo operator, with the short timeouts and the bugs that tests ask for."""
 
 import asyncio
 import dataclasses

@@ -5,7 +5,7 @@ Go's syntax is at https://pkg.go.dev/regexp/syntax.
 
 import re
 
-from specstatus.controller.process.field_path import FieldPath
+from specstatus.controller.generate.field_path import FieldPath
 
 _MAX_REPEATS = 1000
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.reconcile.manifest import Manifest
-from specstatus.controller.reconcile.matching import (
+from specstatus.controller.children.manifest import Manifest
+from specstatus.controller.children.matching import (
     Match,
     alteration,
     first_step,
@@ -16,10 +16,10 @@ from specstatus.controller.reconcile.matching import (
     obstacle_in,
     wrong_label,
 )
-from specstatus.controller.reconcile.outcome import NOTHING, Outcome
-from specstatus.controller.reconcile.repairs import NO_REPAIRS, Repairs
+from specstatus.controller.children.projections import Child
+from specstatus.controller.children.repairs import NO_REPAIRS, Repairs
+from specstatus.controller.outcome import NOTHING, Outcome
 from specstatus.controller.settings import Timing
-from specstatus.controller.watch.projections import Child
 
 
 @dataclass(slots=True)

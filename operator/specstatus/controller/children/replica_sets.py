@@ -9,7 +9,7 @@ import msgspec
 from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.refusals import missing_permission
 from specstatus.controller.observe.logs import warn_once
-from specstatus.controller.reconcile.outcome import NOTHING, Outcome
+from specstatus.controller.outcome import NOTHING, Outcome
 from specstatus.controller.traits import REPLICA_SETS
 from specstatus.errors import ApiError
 from specstatus.kinds import Deployment

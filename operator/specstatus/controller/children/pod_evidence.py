@@ -13,12 +13,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from specstatus.controller.children.replica_sets import with_current_failure
 from specstatus.controller.kube.api import Api, Request
 from specstatus.controller.kube.paging import list_all
 from specstatus.controller.kube.refusals import missing_permission
 from specstatus.controller.observe.logs import warn_once
-from specstatus.controller.reconcile.outcome import NOTHING, Outcome
-from specstatus.controller.reconcile.replica_sets import with_current_failure
+from specstatus.controller.outcome import NOTHING, Outcome
 from specstatus.controller.settings import Timing
 from specstatus.controller.traits import EVENTS, PODS
 from specstatus.errors import ApiError

@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 
 from specstatus.conditions import MAX_MESSAGE_BYTES, MAX_REASON_LENGTH, REASON
-from specstatus.controller.process.columns import printer_columns
-from specstatus.controller.process.field_path import FieldPath, Warn
-from specstatus.controller.process.scale import scale_subresource
-from specstatus.controller.process.schema import object_schema
-from specstatus.controller.reconcile.definition import Definition
+from specstatus.controller.definition import Definition
+from specstatus.controller.generate.columns import printer_columns
+from specstatus.controller.generate.field_path import FieldPath, Warn
+from specstatus.controller.generate.scale import scale_subresource
+from specstatus.controller.generate.schema import object_schema
 from specstatus.resources import Json, Resource
 
 _TYPE = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$"  # noqa: E501

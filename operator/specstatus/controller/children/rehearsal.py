@@ -7,9 +7,15 @@ writers' fields, or one that drops an emptied map. This patch does both in one r
 from functools import reduce
 from typing import Any
 
-from specstatus.controller.reconcile.manifest import Manifest
-from specstatus.controller.reconcile.ownership import subtract
-from specstatus.controller.watch.fields import applied_by, has_key, item_key, set_by_others, unite
+from specstatus.controller.children.managed_fields import (
+    applied_by,
+    has_key,
+    item_key,
+    set_by_others,
+    unite,
+)
+from specstatus.controller.children.manifest import Manifest
+from specstatus.controller.children.ownership import subtract
 from specstatus.resources import Json
 
 

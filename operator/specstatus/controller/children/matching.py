@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from specstatus.conditions import State, stalled
-from specstatus.controller.reconcile.manifest import Manifest
+from specstatus.controller.children import managed_fields as fields
+from specstatus.controller.children.manifest import Manifest
+from specstatus.controller.children.projections import Child
 from specstatus.controller.settings import hash_annotation
-from specstatus.controller.watch import fields
-from specstatus.controller.watch.projections import Child
 from specstatus.resources import Json, Metadata
 
 # A field of the manifest that is no longer ours, and whether somebody else owns it now.

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import inspect as types
 
-from specstatus.controller.process.field_path import FieldPath
-from specstatus.controller.process.patterns import pattern_for_server
+from specstatus.controller.generate.field_path import FieldPath
+from specstatus.controller.generate.patterns import pattern_for_server
 from specstatus.resources import Json
 
 _MIN_INT64, _MAX_INT64 = -(2**63), 2**63 - 1

@@ -12,8 +12,8 @@ from typing import Any, get_origin, get_type_hints
 import msgspec
 from msgspec import inspect as types
 
-from specstatus.controller.process.field_path import FieldPath
-from specstatus.controller.process.scalars import given, scalar_schema, sizes
+from specstatus.controller.generate.field_path import FieldPath
+from specstatus.controller.generate.scalars import given, scalar_schema, sizes
 from specstatus.resources import Json
 from specstatus.status import without_nulls
 

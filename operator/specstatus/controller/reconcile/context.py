@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from specstatus.controller.definition import Definition
 from specstatus.controller.kube.api import Api, Superseded
 from specstatus.controller.kube.events import Events
-from specstatus.controller.reconcile.definition import Definition
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.owned import Owned
 from specstatus.controller.watch.referenced import Referenced

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from specstatus.controller.process.program import Program
-from specstatus.controller.reconcile.definition import Definition
+from specstatus.controller.definition import Definition
 from specstatus.controller.settings import CLUSTER_EVENTS
 from specstatus.controller.traits import traits_of
 from specstatus.resources import Json, Kind
@@ -13,24 +12,28 @@ _RBAC = "rbac.authorization.k8s.io"
 _CLUSTER = ""  # In place of a namespace.
 
 
-def make_rbac(program: Program, namespaces: Sequence[str], home: str) -> list[Json]:
+def make_rbac(
+    name: str, controllers: Sequence[Definition], namespaces: Sequence[str], home: str
+) -> list[Json]:
     """`home` is the namespace of the ServiceAccount and the Lease. No `namespaces` means all."""
-    account = {"kind": "ServiceAccount", "name": program.name, "namespace": home}
-    metadata = {"name": program.name, "namespace": home}
+    account = {"kind": "ServiceAccount", "name": name, "namespace": home}
+    metadata = {"name": name, "namespace": home}
     documents: list[Json] = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}]
-    for place, rules in _rules_by_place(program, namespaces or [_CLUSTER], home).items():
+    for place, rules in _rules_by_place(controllers, namespaces or [_CLUSTER], home).items():
         role = "Role" if place else "ClusterRole"
         # Several installs, each for its own namespaces, must not overwrite each other's.
-        name = f"{program.name}-{home}" if namespaces and not place else program.name
+        role_name = f"{name}-{home}" if namespaces and not place else name
         head: Json = {"apiVersion": f"{_RBAC}/v1", "kind": role}
-        head["metadata"] = {"name": name} | ({"namespace": place} if place else {})
-        reference = {"apiGroup": _RBAC, "kind": role, "name": name}
+        head["metadata"] = {"name": role_name} | ({"namespace": place} if place else {})
+        reference = {"apiGroup": _RBAC, "kind": role, "name": role_name}
         binding = {"kind": f"{role}Binding", "roleRef": reference, "subjects": [account]}
         documents += [head | {"rules": rules}, head | binding]
     return documents
 
 
-def _rules_by_place(program: Program, served: Sequence[str], home: str) -> dict[str, list[Json]]:
+def _rules_by_place(
+    controllers: Sequence[Definition], served: Sequence[str], home: str
+) -> dict[str, list[Json]]:
     rules: dict[str, list[Json]] = defaultdict(list)
     verbs_granted: dict[tuple[str, str, str], list[str]] = {}
 
@@ -41,7 +44,7 @@ def _rules_by_place(program: Program, served: Sequence[str], home: str) -> dict[
                 rules[place].append({"apiGroups": [group], "resources": [resource], "verbs": known})
             known += [verb for verb in verbs.split() if verb not in known]
 
-    for definition in program.controllers:
+    for definition in controllers:
         for kind, resource, verbs in _needs(definition):
             grant(served if kind.namespaced else [_CLUSTER], kind.group, resource, verbs)
         places_of_events = served if definition.kind.namespaced else [CLUSTER_EVENTS]

@@ -1,4 +1,4 @@
-"""Installs and drives the puppet operator, under the CRD and the permissions that it prints."""
+"""Installs and drives the scripted operator, under the CRD and the permissions that it prints."""
 
 import json
 import os
@@ -9,21 +9,21 @@ from uuid import uuid4
 
 from specstatus.sandbox import wait_for
 from tests.e2e.support.operators import OperatorProcess
-from tests.e2e.support.puppet_operator import KINDS, MODELS
+from tests.e2e.support.scripted_operator import KINDS, MODELS
 from tests.e2e.support.space import EVENT, ROOT, conditions, is_in
 
-PROGRAM = Path(__file__).with_name("puppet_operator.py")
+PROGRAM = Path(__file__).with_name("scripted_operator.py")
 GADGETS = Path(__file__).with_name("gadgets.yaml")
 
 
-def run_program(*arguments, kind="Puppet", **env):
-    env = os.environ | {"PUPPET": kind, "PYTHONPATH": str(ROOT)} | env
+def run_program(*arguments, kind="Parent", **env):
+    env = os.environ | {"PARENT_KIND": kind, "PYTHONPATH": str(ROOT)} | env
     command = [sys.executable, PROGRAM, *arguments]
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
 def install(sandbox):
-    folder = sandbox.folder / "puppets"
+    folder = sandbox.folder / "parents"
     if not folder.exists():
         folder.mkdir()
         everything = " ".join(name for name in MODELS if name != "Namespace")
@@ -34,16 +34,16 @@ def install(sandbox):
         sandbox.install(folder, GADGETS)
 
 
-def puppet_operator(sandbox, kind="Puppet", *flags, controller="", env=None, **options):
+def scripted_operator(sandbox, kind="Parent", *flags, controller="", env=None, **options):
     install(sandbox)
     agent = f"{kind.lower()}-operator"
     return OperatorProcess(
         sandbox,
         *flags,
-        **{"hasty": True} | options,
+        **{"short_timeouts": True} | options,
         program=[PROGRAM],
         user={"token": sandbox.service_account_token("default", agent)},
-        env={"PUPPET": kind, "CONTROLLER": controller} | (env or {}),
+        env={"PARENT_KIND": kind, "CONTROLLER": controller} | (env or {}),
         serves=(agent, KINDS[kind].plural),
     )
 
@@ -52,7 +52,7 @@ def name_of(function):
     return f"{function.__module__}:{function.__name__}" if function else ""
 
 
-class Puppet:
+class Parent:
     def __init__(
         self,
         space,
@@ -60,7 +60,7 @@ class Puppet:
         reconcile=None,
         finalize=None,
         given=None,
-        kind="Puppet",
+        kind="Parent",
         name=None,
         **metadata,
     ):

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.traits import Traits, traits_of
-from specstatus.controller.watch import fields
 from specstatus.resources import Json, Kind, Metadata, Object, Resource, Status
 from specstatus.status import DERIVED_FIELDS
 

@@ -1,0 +1,1 @@
+"""The CRD and the RBAC, from the declarations."""
