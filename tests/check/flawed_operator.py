@@ -12,6 +12,7 @@ from tests.check.widgets import condition
 
 MANAGER = {"fieldManager": "widget-operator"}
 BAD_COLOUR = "impossible"
+WRITE_STATUS_ONCE = ("create-only", "config-map", "unowned-child")
 RETRACTS_AFTER = 6  # seconds from the forgery, which is past all that the probe waits for before it
 
 
@@ -57,9 +58,11 @@ def visit(api, kind, widget, visited):
         return
     if flaw == "silent":
         return
-    if flaw in ("create-only", "config-map") and metadata["generation"] > 1:
-        if flaw == "config-map":
-            apply_child(api, widget, "ConfigMap", data={"colour": widget["spec"]["colour"]})
+    is_changed = metadata["generation"] > 1
+    if flaw in ("config-map", "unowned-child") or (flaw == "create-only" and not is_changed):
+        data = {"colour": widget["spec"].get("colour", "")}
+        apply_child(api, widget, "ConfigMap", is_owned=flaw != "unowned-child", data=data)
+    if flaw in WRITE_STATUS_ONCE and is_changed:
         return
     if flaw == "blind-to-bad" and is_bad:
         return
@@ -149,12 +152,12 @@ def apply_workload(api, widget, flaw):
     apply_child(api, widget, kind, spec=spec)
 
 
-def apply_child(api, widget, name, **fields):
+def apply_child(api, widget, name, is_owned=True, **fields):
     version = {"ConfigMap": "v1", "Job": "batch/v1"}.get(name, "apps/v1")
     metadata = widget["metadata"]
     owner = {key: widget[key] for key in ("apiVersion", "kind")}
     owner |= {key: metadata[key] for key in ("name", "uid")}
-    own = {"name": metadata["name"], "ownerReferences": [owner]}
+    own = {"name": metadata["name"], "ownerReferences": [owner] if is_owned else []}
     body = {"apiVersion": version, "kind": name, "metadata": own, **fields}
     path = Kind(version, name, f"{name.lower()}s").path(metadata["namespace"], metadata["name"])
     api.request("PATCH", path, body, "application/apply-patch+yaml", **MANAGER)
@@ -200,7 +203,7 @@ def spoil(status, stored, flaw):
     conditions = status["conditions"]
     ready = conditions[0]
     match flaw:
-        case "no-generation" | "create-only" | "config-map":
+        case "no-generation" | "create-only" | "config-map" | "unowned-child":
             del status["observedGeneration"], ready["observedGeneration"]
         case "string-generation":
             status["observedGeneration"] = str(status["observedGeneration"])

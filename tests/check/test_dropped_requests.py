@@ -127,7 +127,7 @@ def dropped(local, target, created):
     def judge(requests):
         """Waits until the log has that many requests after the two of `created`."""
         wait_for(lambda: len(local.writes_to(target)) == 2 + requests, "the audit log")
-        return list(dropped_writes(local.writes_to(target), lambda name: name != "probe"))
+        return list(dropped_writes(local.writes_to(target), lambda name: name != "probe", True))
 
     return judge
 

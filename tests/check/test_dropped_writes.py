@@ -10,16 +10,19 @@ import pytest
 
 from specstatus import Kind
 from tests.check.probing import CHANGE, PROGRAMS, flawed, found, message, report_of, rules
-from tests.check.widgets import free_form_crd
+from tests.check.widgets import free_form_crd, version
 
 pytestmark = pytest.mark.slow  # Each starts a sandbox of its own.
 
 
 @pytest.fixture
 def probe_with_run(tmp_path):
-    def run(command, flaw, *flags):
+    def run(command, flaw, *flags, has_subresource=True):
         crd, sample = tmp_path / "crd.json", tmp_path / "sample.json"
-        crd.write_text(json.dumps(free_form_crd("run.check.example")))
+        manifest = free_form_crd("run.check.example")
+        if not has_subresource:
+            del version(manifest)["subresources"]
+        crd.write_text(json.dumps(manifest))
         kind = Kind("run.check.example/v1", "Widget", "widgets")
         sample.write_text(json.dumps(flawed(kind, flaw)))
         arguments = [sample, "--install", crd, "--change", CHANGE, "--format=json", *flags]
@@ -56,6 +59,16 @@ def test_kopfs_own_patching_and_an_object_sent_back_draw_nothing(probe_with_run)
     report = probe_with_run(KOPF, "none", *QUICKLY)
     assert found(report) == set()
     assert "status-write-dropped" not in rules(report["not_judged"])
+
+
+def test_before_the_subresource_is_added_a_warning_names_what_it_would_drop(probe_with_run):
+    # With no subresource each status write raises the generation, so no wait can end early.
+    flags = (*QUICKLY, "--timeout=5", "--ignore=observed-generation-lags")
+    report = probe_with_run(KOPF, "main-endpoint", *flags, has_subresource=False)
+    assert found(report) >= {"!status-subresource-missing", "status-write-dropped"}
+    named = message(report, "status-write-dropped")
+    assert "python sent a change of status.phase " in named
+    assert "kopf/" not in named
 
 
 ONLY_THE_MAIN_ENDPOINT = """

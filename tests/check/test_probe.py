@@ -66,6 +66,7 @@ SLOW_FLAWS = {
     "string-generation": ("free-form", {"observed-generation-type"}),
     "create-only": ("unscaled", {"!change-ignored", *NO_GENERATION}, NO_REPAIR, *IMPATIENT),
     "config-map": ("unscaled", NO_GENERATION, NO_REPAIR),
+    "unowned-child": ("unscaled", NO_GENERATION, NO_REPAIR, *IMPATIENT),
     "retracts": ("right", {"!ready-withdrawn"}, "--timeout=15"),
     "phase": ("right", {"bad-change-unexplained"}, BY_FIELD, BAD, *IMPATIENT),
     "retries": ("unscaled", {"never-ready"}, *IMPATIENT),
@@ -138,6 +139,7 @@ def test_the_flaws_that_take_time_to_show(kinds, probe):
     reports = probe_each(SLOW_FLAWS, kinds, probe)
     unjudged = rules(reports["never-ready"]["not_judged"])
     assert unjudged >= {"stale-ready", "ready-withdrawn", "selector-invalid"}
+    assert "change-ignored" in rules(reports["unowned-child"]["not_judged"])
     for flaw in ("retries", "retries-beside-ready"):
         assert "observed-generation-lags" in rules(reports[flaw]["not_judged"])
     for flaw, rule, words in [

@@ -94,6 +94,28 @@ def test_one_object_beside_a_sound_one_of_the_same_name(body, rules):
         assert (finding["subject"], finding["file"]) == ("Thing/shop/t", "<stdin>")
 
 
+@pytest.mark.parametrize("place", [None, "parents", "ancestors", "listeners"])
+@pytest.mark.parametrize(
+    ("numbers", "rules", "is_judged"),
+    [
+        ((1, 1), LAGS, True),
+        ((1, 2), set(), True),
+        ((None, 2), set(), True),
+        ((None, 1), set(), False),
+        ((2, 3), {"!observed-generation-ahead"}, True),
+    ],
+)
+def test_with_no_number_in_the_status_the_conditions_tell(place, numbers, rules, is_judged):
+    entries = [
+        condition(type, observedGeneration=number)
+        for type, number in zip(("Accepted", "Programmed"), numbers, strict=True)
+    ]
+    nested = {place: [{"conditions": [entry]} for entry in entries]}
+    parsed = report(thing() | {"status": nested if place else {"conditions": entries}})
+    assert (found(parsed), not parsed["not_judged"]) == (rules, is_judged)
+    assert parsed["kinds"][0]["behind"] == (rules == LAGS)
+
+
 @pytest.mark.parametrize(
     ("written", "named"),
     [("True", "the boolean true"), ("no", "the boolean false"), ("'true'", "the string 'true'")],

@@ -226,6 +226,26 @@ def test_a_free_form_status_is_not_judged():
     }
 
 
+@pytest.mark.parametrize("root", [FREE_FORM, None])
+@pytest.mark.parametrize("kept", [(), ("scale",)])
+def test_a_free_form_kind_whose_subresources_lack_status_gets_a_warning(root, kept):
+    crd = widget_crd()
+    version(crd)["schema"] = {"openAPIV3Schema": root}
+    version(crd)["subresources"] = {name: scale(crd) for name in kept}
+    found = report(json.dumps(crd), "--ignore=replicas-no-default")
+    (finding,) = found["findings"]
+    assert (finding["rule"], finding["severity"]) == ("status-subresource-missing", "warning")
+    assert finding["rule"] not in {entry["rule"] for entry in found["not_judged"]}
+
+
+def test_a_free_form_kind_with_no_subresources_at_all_is_not_judged():
+    crd = widget_crd()
+    version(crd)["schema"] = {"openAPIV3Schema": FREE_FORM}
+    del version(crd)["subresources"]
+    assert rules(crd) == set()
+    assert "status-subresource-missing" in rules(crd, "not_judged")
+
+
 def test_each_served_version_is_judged():
     crd = widget_crd()
     crd["spec"]["versions"].append(copy.deepcopy(version(crd)) | {"name": "v2", "subresources": {}})
@@ -344,14 +364,16 @@ def test_sarif_names_its_schema_and_no_text_becomes_a_placeholder_or_a_link():
 
 
 @pytest.mark.parametrize("subresources", [{}, {"status": None}])
-def test_a_fix_that_adds_the_subresource_first_warns_of_the_main_endpoint(subresources):
+def test_a_fix_that_adds_the_subresource_gives_the_order_and_what_is_dropped(subresources):
     crd = widget_crd()
     version(crd)["subresources"] = subresources
     (finding,) = report(json.dumps(crd))["findings"]
-    warning, found, _ = finding["fix"].partition("status: {}")
+    warning, found, steps = finding["fix"].partition("status: {}")
     assert found
     assert "main endpoint" in warning
     assert "probe --run" in warning
+    assert "Stop the operator, change the CRD, and start it" in steps
+    assert "a restore drops the status" in steps
 
 
 def test_an_ignored_error_does_not_fail():

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from specstatus.check.rules.kstatus import described_generation
 from specstatus.check.rules.reading import (
+    all_conditions,
     as_list,
     dig,
     generation,
@@ -50,8 +51,19 @@ def is_behind(body: Json) -> bool:
 
 
 def _status_lags(body: Json) -> bool:
-    observed = observed_generation(body.get("status"))
+    observed = last_observed(body)
     return observed is not None and observed < generation(body)
+
+
+def last_observed(body: Json) -> int | None:
+    """The status's own observedGeneration, or else the latest of its conditions'."""
+    if (own := observed_generation(body.get("status"))) is not None:
+        return own
+    numbers = observed_generations(body)
+    latest = max(numbers, default=None)
+    # A condition that names no generation may be about the present one.
+    is_open = len(numbers) < len(all_conditions(body)) and latest != generation(body)
+    return None if is_open else latest
 
 
 def _lag(body: Json) -> Iterator[tuple[str, str]]:

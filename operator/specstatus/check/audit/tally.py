@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from specstatus.check.audit.objects import faults_of_object, is_behind, is_deleted
+from specstatus.check.audit.objects import faults_of_object, is_behind, is_deleted, last_observed
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
 from specstatus.check.rules.kstatus import described_generation, verdict
 from specstatus.check.rules.reading import (
@@ -119,7 +119,7 @@ class Tally:
         elif mistyped_generation(body):
             absent = "mistyped observedGeneration"
             self._unjudged["observedGeneration is not an integer."] = None
-        elif not observed_generations(body):
+        elif last_observed(body) is None and not is_behind(body):
             self._unjudged["Some objects have no observedGeneration."] = None
         elif not generation(body):
             self._unjudged["Some objects have no metadata.generation."] = None

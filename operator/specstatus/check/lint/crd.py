@@ -23,6 +23,8 @@ _SCALE_PATHS = {
     "labelSelectorPath": (("spec", "status"), "string"),
 }
 _DOTTED = re.compile(r"(\.[^.\[\]\s]+){2,}")
+# Only a warning, since the kind may have no status at all.
+_MAY_BE_LOST = "The schema allows any status, and subresources lacks `status: {}`."
 
 # A rule, where it is broken, and how. With no place: a rule that cannot be judged, and why.
 _Faults = Iterator[tuple[str, Place | None, str]]
@@ -47,6 +49,12 @@ class _Version:
             return not is_free_form(self.root)
         is_empty = self.status["type"].value == "object" and not self.status["properties"].names()
         return is_empty and resolve(self.status, ["x"]) == "pruned"
+
+    @property
+    def may_have_lost_the_subresource(self) -> bool:
+        """A tool that drops empty maps takes `status: {}`, and leaves the map around it."""
+        is_undeclared = not self.root or (is_free_form(self.root) and not self.status)
+        return is_undeclared and bool(self.subresources) and "status" not in self.subresources
 
     @property
     def prunes_status(self) -> bool:
@@ -75,7 +83,9 @@ def judge_crd(crd: Place, file: str) -> Iterator[Judgement]:
             if place is None:
                 yield NotJudged(rule, subject, text)
             else:
-                yield Finding(rule, subject, text, file, place.line)
+                yield Finding(
+                    rule, subject, text, file, place.line, downgraded=text == _MAY_BE_LOST
+                )
 
 
 def _served_versions(crd: Place) -> Iterator[_Version]:
@@ -111,6 +121,8 @@ def _manifest(crd: Place) -> _Faults:
 def _version(version: _Version) -> _Faults:
     if "status" in version.subresources and not version.subresources["status"]:
         yield "status-subresource-null", version.subresources["status"], "The subresource is null."
+    if version.may_have_lost_the_subresource:
+        yield "status-subresource-missing", version.subresources, _MAY_BE_LOST
     if not version.root:
         yield "all", None, "It has no schema."
         return
@@ -128,7 +140,7 @@ def _status(version: _Version) -> _Faults:
     root, status, switch = version.root, version.status, version.subresources["status"]
     if not status:
         if is_free_form(root):
-            rule = "conditions-missing" if switch else "status-subresource-missing"
+            rule = "conditions-missing" if version.subresources else "status-subresource-missing"
             yield rule, None, "The schema is free-form, and does not say what status holds."
         elif version.prunes_status:
             yield "status-pruned", switch, "The subresource is on, but the schema has no status."

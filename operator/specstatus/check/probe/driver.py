@@ -52,7 +52,7 @@ def probe(
         judgements = _drive(observer, change, bad)
     except NoStatusError:
         report = Report.of(_judge_writes(observer, local), observer.ignored)
-        if not report.findings:
+        if not report.exit_code(strict=False):
             raise
         reason = "The server stored no status of the operator."
         return Report(first_of_each_rule(report.findings), observer.skip(reason, "all"))
@@ -79,12 +79,13 @@ def _judge_writes(observer: Observer, local: "LocalOperator | None") -> Iterator
     if local is None:
         yield from observer.skip("Only with --run can the probe see the requests.", _DROPPED)
         return
-    if not specimen.target.status_subresource:
-        yield from observer.skip("The kind has no status subresource.", _DROPPED)
-        return
-    for dropped in dropped_writes(local.writes_to(specimen.target), _is_operator):
-        event, subject = specimen.event_at(dropped.write.stored), specimen.history.subject
-        yield Finding(_DROPPED, subject, dropped.fact, event=event, downgraded=dropped.is_repeated)
+    has_subresource = bool(specimen.target.status_subresource)
+    found = list(dropped_writes(local.writes_to(specimen.target), _is_operator, has_subresource))
+    lost = [one for one in found if has_subresource and not one.is_repeated]
+    if named := lost or found:
+        facts = " ".join(dict.fromkeys(one.fact for one in named))
+        event = specimen.event_at(named[0].write.stored)
+        yield Finding(_DROPPED, specimen.history.subject, facts, event=event, downgraded=not lost)
     if local.has_unlogged_writes:
         yield from observer.skip("The server could not log a request in YAML.", _DROPPED)
 

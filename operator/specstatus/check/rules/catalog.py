@@ -16,6 +16,10 @@ _BEFORE_THE_SUBRESOURCE = (
     "First find each write of status to the main endpoint: with the subresource, the server drops "
     "it without an error. It must go to /status, and `specstatus probe --run` checks that."
 )
+_AFTER_THE_SUBRESOURCE = (
+    "Stop the operator, change the CRD, and start it again: one that keeps running may still use "
+    "the main endpoint. From then on a restore drops the status, unless it also writes /status."
+)
 _ADD_THE_DEFAULT = (
     "give status `default: {observedGeneration: -1}`. The server checks a default against the "
     "schema, so remove any `required` list of status and any `minimum` of observedGeneration."
@@ -27,7 +31,8 @@ _OF_BOTH = {
         "error",
         "Writes to /status get 404, whoever may edit the spec may forge the status, and each "
         "status write raises the generation.",
-        f"{_BEFORE_THE_SUBRESOURCE} Then add `subresources: {{status: {{}}}}` to the version.",
+        f"{_BEFORE_THE_SUBRESOURCE} Then add `subresources: {{status: {{}}}}` to the version. "
+        f"{_AFTER_THE_SUBRESOURCE}",
     ),
     "replicas-no-default": Rule(
         "error",
@@ -75,7 +80,7 @@ _OF_MANIFESTS = {
         "error",
         "The server accepts the CRD and leaves the subresource off, so writes to /status get 404.",
         f"{_BEFORE_THE_SUBRESOURCE} Then write `status: {{}}`, and check that no tool on the way "
-        "drops empty maps.",
+        f"drops empty maps. {_AFTER_THE_SUBRESOURCE}",
     ),
     "status-pruned": Rule(
         "error",
@@ -156,7 +161,7 @@ _OF_MANIFESTS = {
 _OF_OPERATORS = {
     "status-write-dropped": Rule(
         "error",
-        "The server reports success, and keeps the old status.",
+        "With the status subresource, the server reports success and keeps the old status.",
         "Send status to /status. In a kopf handler of this object, use `patch.status`. With the "
         "kubernetes client, call `patch_namespaced_custom_object_status`. With kr8s or pykube-ng, "
         'pass `subresource="status"`. The operator needs permission for that subresource.',

@@ -35,16 +35,24 @@ class Dropped:
 
 
 def dropped_writes(
-    writes: Sequence[Write], is_operator: Callable[[str], bool]
+    writes: Sequence[Write], is_operator: Callable[[str], bool], has_subresource: bool
 ) -> Iterator[Dropped]:
-    """`writes` are all those to one object of a kind with the status subresource, oldest first."""
+    """`writes` are all those to one object, oldest first.
+
+    If its kind has no status subresource yet, these are the writes that one would drop.
+    """
     for index, write in enumerate(writes):
         if write.is_to_status or not is_operator(write.manager):
             continue
+        if not has_subresource and write.client.startswith("kopf/"):
+            continue  # kopf turns to /status by itself, once there is one.
+        # Without the subresource, the write has stored its status, so only earlier versions count.
+        history = writes[: index + 1] if has_subresource else writes[:index]
         # A whole object may have been read at any earlier time. The closest version is the one.
-        versions = writes[: index + 1] if _is_whole_object(write.sent) else [write]
-        fields = min((_changes(write.sent, one.stored) for one in reversed(versions)), key=len)
-        if fields:
+        versions = reversed(history) if _is_whole_object(write.sent) else history[-1:]
+        if fields := min(
+            (_changes(write.sent, one.stored) for one in versions), key=len, default=[]
+        ):
             later = (one for one in writes[index:] if one.is_to_status)
             repeat = next((one for one in later if one.client == write.client), None)
             is_repeated = repeat is not None and not _changes(write.sent, repeat.stored)

@@ -29,13 +29,12 @@ _KOPF_ANNOTATION = re.compile(r"kopf\.zalando\.org/.*|.*/(kopf-managed|last-hand
 # An event that put a rule to the test, the rule, and how it was broken. None: it was kept.
 _Trial = tuple[int, str, str | None]
 
-NO_GENERATION = "The operator wrote no observedGeneration."
 NO_CONDITIONS = "The operator wrote no conditions."
 
 # Why a rule that no event put to the test went unjudged.
 _NEEDS = {
-    "observed-generation-lags": NO_GENERATION,
-    "observed-generation-ahead": NO_GENERATION,
+    "observed-generation-lags": "Neither the status nor its summary had an observedGeneration.",
+    "observed-generation-ahead": "The operator wrote no observedGeneration.",
     "conditions-contradict": NO_CONDITIONS,
     "condition-malformed": NO_CONDITIONS,
     "condition-incomplete": NO_CONDITIONS,
@@ -174,7 +173,9 @@ def _faulty_statuses(history: History, own: list[bool]) -> Iterator[_Trial]:
         if own[event]:
             inherited = [fault for fault in inherited if fault in faults]
             yield from ((event, *fault) for fault in faults if fault not in inherited)
-            yield from ((event, rule, None) for rule in rules_that_apply(moment.body))
+            yield from (
+                (event, rule, None) for rule in rules_that_apply(moment.body, history.ready)
+            )
         elif moment.status_changed or moment.gap:
             inherited = faults
 

@@ -1,6 +1,7 @@
 """Reads objects that other people wrote, where any field may be absent or of the wrong type."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from specstatus.resources import Json
@@ -49,9 +50,19 @@ def wanted_state(body: Json) -> Json:
     return {key: value for key, value in body.items() if key not in ("metadata", "status")}
 
 
+def all_conditions(body: Json) -> list[object]:
+    """Also those that Gateway API keeps for each parent, ancestor or listener.
+
+    Conditions in other parts of a status may be copies, about another object's generation.
+    """
+    lists = (as_list(dig(body, "status", key)) for key in ("parents", "ancestors", "listeners"))
+    nested = (one for part in chain(*lists) for one in as_list(dig(part, "conditions")))
+    return [*conditions(body).values(), *nested]
+
+
 def observed_generations(body: Json) -> list[int]:
     """That of the status and those of its conditions."""
-    numbers = map(observed_generation, (body.get("status"), *conditions(body).values()))
+    numbers = map(observed_generation, (body.get("status"), *all_conditions(body)))
     return [number for number in numbers if number is not None]
 
 

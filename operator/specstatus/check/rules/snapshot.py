@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from specstatus.check.rules.kstatus import described_generation
 from specstatus.check.rules.reading import (
+    all_conditions,
     conditions,
     dig,
     generation,
@@ -78,9 +79,10 @@ def is_at_work(body: Json, ready: str) -> bool:
 
 
 def generations_ahead(body: Json) -> Iterator[str]:
-    for name, part in (("The status", body.get("status")), *conditions(body).items()):
+    for part in (body.get("status"), *all_conditions(body)):
         observed = observed_generation(part)
         if observed is not None and observed > generation(body):
+            name = "The status" if part is body["status"] else dig(part, "type")
             yield f"{name} has observedGeneration {observed}, which the object has not reached."
 
 
@@ -90,10 +92,12 @@ def is_outdated(body: Json, type: str) -> bool:
     return number is not None and number < generation(body)
 
 
-def rules_that_apply(body: Json) -> Iterator[str]:
+def rules_that_apply(body: Json, ready: str) -> Iterator[str]:
     """The rules for which this status has anything to show."""
     if observed_generations(body):
-        yield from ("observed-generation-lags", "observed-generation-ahead")
+        yield "observed-generation-ahead"
+    if described_generation(body, ready) is not None:
+        yield "observed-generation-lags"
     if conditions(body).keys() - {FOREIGN_TYPE}:
         yield from ("conditions-contradict", "condition-malformed", "condition-incomplete")
 

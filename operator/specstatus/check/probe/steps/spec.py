@@ -81,6 +81,9 @@ def _change_without_generations(observer: Observer, patch: Json) -> Iterator[Jud
         pause *= 2
     if children.hidden:
         yield from observer.skip(hidden_children(observer), "change-ignored")
+    elif not before:
+        reason = "The status did not change, and no object names the copy as its owner."
+        yield from observer.skip(reason, "change-ignored")
     else:
         fact = f"After {timeout:g} s, neither the status nor any owned object has changed."
         yield observer.find("change-ignored", fact, event)
