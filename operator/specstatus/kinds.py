@@ -83,9 +83,13 @@ class RollingUpdate(Model, frozen=True):
     partition: int = 0
 
 
+# Kubernetes does not treat a strategy without the block like one with `partition: 0`.
+NO_ROLLING_UPDATE = RollingUpdate()
+
+
 class UpdateStrategy(Model, frozen=True):
     type: str = "RollingUpdate"
-    rolling_update: RollingUpdate = RollingUpdate()
+    rolling_update: RollingUpdate = NO_ROLLING_UPDATE
 
 
 class Ordinals(Model, frozen=True):

@@ -11,7 +11,7 @@ from specstatus import Model, job_state, rollout_state
 from specstatus.controller.children import pod_evidence
 from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError
-from specstatus.kinds import Job, StatefulSet
+from specstatus.kinds import Deployment, Job, StatefulSet
 
 METADATA = {"name": "a", "namespace": "n", "uid": "u", "generation": 2}
 PARENT = {"metadata": METADATA}
@@ -22,11 +22,13 @@ def ago(seconds):
     return (NOW - timedelta(seconds=seconds)).isoformat()
 
 
-def stateful_set(existing, updated, ready, model=StatefulSet, revision="old", **spec):
-    status = {"observedGeneration": 2, "replicas": existing, "updatedReplicas": updated}
+def stateful_set(existing, updated, ready, model=StatefulSet, revision="old", generation=2, **spec):
+    status = {"observedGeneration": generation, "replicas": existing, "updatedReplicas": updated}
     status |= {"readyReplicas": ready, "availableReplicas": ready}
     status |= {"currentRevision": revision, "updateRevision": "new"}
-    body = {"metadata": METADATA, "spec": {"replicas": 2} | spec, "status": status}
+    status |= {"currentReplicas": existing - updated}
+    metadata = METADATA | {"generation": generation}
+    body = {"metadata": metadata, "spec": {"replicas": 2} | spec, "status": status}
     return msgspec.convert(body, model)
 
 
@@ -40,6 +42,11 @@ def pod(ordinal, revision="new", ready=True, age=100, owner="u", **metadata):
     metadata |= {"labels": {"controller-revision-hash": revision}, "ownerReferences": [reference]}
     conditions = [{"type": "Ready", "status": str(ready)}]
     return {"metadata": metadata, "status": {"conditions": conditions}}
+
+
+def failed_pod(seconds_ago):
+    container = {"state": {"terminated": {"finishedAt": ago(seconds_ago)}}}
+    return pod(0) | {"status": {"phase": "Failed", "containerStatuses": [container]}}
 
 
 def event(age=50, message="exceeded quota", reason="FailedCreate"):
@@ -100,6 +107,14 @@ REFUSALS = {
         [event(), event(9, "", "SuccessfulCreate")],
         False,
     ),
+    "a Job whose pod has failed since": (job(), [failed_pod(9)], [event()], False),
+    "a Job whose pod had failed before": (job(), [failed_pod(60)], [event()], True),
+    "a Job that is about to complete": (
+        job(conditions=[{"type": "SuccessCriteriaMet", "status": "True"}]),
+        [],
+        [event()],
+        False,
+    ),
     "a Job that runs": (job(active=1), [], [event()], False),
 }
 OLD_PODS = {
@@ -148,11 +163,36 @@ def test_the_latest_refusal_is_given_in_words_that_do_not_change(passes):
 
 @pytest.mark.parametrize(
     "child",
-    [stateful_set(2, 2, 2), stateful_set(2, 2, 0), stateful_set(2, 1, 2, **CANARY), job(active=1)],
+    [
+        stateful_set(2, 2, 2, generation=1),
+        stateful_set(2, 2, 0),
+        stateful_set(2, 1, 2, generation=1, **CANARY),
+        job(active=1),
+    ],
 )
 def test_nothing_is_listed_or_timed_when_it_could_show_nothing(passes, child):
     passes.run(child)
     assert (passes.lists, passes.outcome.again_after) == ([], None)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 5), (5, 0), (0, 1)])
+def test_complete_counts_are_believed_once_the_pods_have_the_new_ordinals(passes, before, after):
+    child = stateful_set(2, 2, 2, ordinals={"start": after})
+    passes.pods = [pod(before), pod(before + 1)]
+    assert passes.run(child).reason == "RollingOut"
+    passes.events = [event()]
+    assert passes.run(child).reason == "QuotaExceeded"
+    passes.pods = [pod(after), pod(after + 1)]
+    assert (passes.run(child).type, passes.outcome.again_after) == ("Ready", None)
+    passes.lists.clear()
+    assert (passes.run(child, after=60).type, passes.lists) == ("Ready", [])
+
+
+@pytest.mark.parametrize(("code", "type"), [(503, "Reconciling"), (403, "Ready")])
+def test_only_a_missing_permission_lets_complete_counts_go_unconfirmed(passes, code, type):
+    message = 'User "a" cannot list resource "pods" in API group "" in the namespace "n"'
+    passes.error = ApiError(code, message)
+    assert passes.run(stateful_set(2, 2, 2)).type == type
 
 
 def test_progress_puts_off_the_list_and_an_early_timer_does_not(passes):
@@ -178,6 +218,18 @@ def test_a_job_gains_no_condition_without_a_finding(passes):
     running = pod_evidence.with_pod_evidence(None, job(), Timing(), passes.memory)
     assert asyncio.run(running)[0] == job()
     assert passes.lists == ["pods", "events"]
+
+
+def test_a_deployment_with_a_status_of_its_own_passes_through(passes):
+    class Status(Model, frozen=True):
+        replicas: int
+
+    class Narrow(Deployment, frozen=True):
+        status: Status
+
+    child = stateful_set(1, 1, 1, Narrow)
+    running = pod_evidence.with_pod_evidence(None, child, Timing(), passes.memory)
+    assert asyncio.run(running)[0] is child
 
 
 def test_a_subclass_with_a_spec_of_its_own_passes_through(passes):

@@ -47,10 +47,10 @@ def daemon_set(strategy=None, *, updated, existing=3, ready=3, wanted=3, observe
     return {"metadata": METADATA, "spec": {"updateStrategy": strategy or {}}, "status": status}
 
 
-def job(*conditions, active=0, suspend=False):
+def job(*conditions, active=0, suspend=False, **metadata):
     said = [{"type": type, "status": "True", "reason": "Why"} for type in conditions]
     status = {"active": active, "conditions": said}
-    return {"metadata": METADATA, "spec": {"suspend": suspend}, "status": status}
+    return {"metadata": METADATA | metadata, "spec": {"suspend": suspend}, "status": status}
 
 
 STATEFUL_SETS = {
@@ -110,9 +110,10 @@ def test_ready_keeps_its_words_because_a_change_would_cost_a_write_on_upgrade():
         (None, "Reconciling JobPending"),
         (job(), "Reconciling JobPending"),
         (job(active=1), "Reconciling JobRunning"),
-        (job("FailureTarget"), "Reconciling JobPending"),
+        (job("FailureTarget"), "Stalled JobFailed"),
         (job("Suspended"), "Reconciling JobPending"),
         (job(suspend=True), "Stalled JobSuspended"),
+        (job(suspend=True, labels={"kueue.x-k8s.io/queue-name": "q"}), "Reconciling JobPending"),
         (job("Failed", suspend=True), "Stalled JobFailed"),
         (job("Complete", suspend=True), "Ready JobComplete"),
     ],

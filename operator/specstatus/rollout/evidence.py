@@ -9,7 +9,9 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from specstatus.kinds import DaemonSet, Job, StatefulSet
+from msgspec import field
+
+from specstatus.kinds import NO_ROLLING_UPDATE, DaemonSet, Job, StatefulSet
 from specstatus.resources import Condition, Model, Object
 from specstatus.rollout.job import is_waiting_for_a_pod
 from specstatus.rollout.stateful_set import is_rolled_out
@@ -21,8 +23,19 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _RANDOM_SUFFIX = re.compile(r'\b([Pp]ods? "[^"]*)[a-z0-9]{5}"')
 
 
+class Termination(Model, frozen=True):
+    finished_at: datetime | None = None
+
+
+class ContainerStatus(Model, frozen=True):
+    state: dict[str, Termination] = field(default_factory=dict)  # Only "terminated" has the time.
+
+
 class PodStatus(Model, frozen=True):
+    phase: str = ""
     conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
 
 
 class Pod(Object, frozen=True):
@@ -40,6 +53,15 @@ class Pod(Object, frozen=True):
                 since = condition.last_transition_time or self.created
                 return None if condition.status == "True" else since
         return self.created
+
+    @property
+    def ended(self) -> datetime:
+        """Long ago for a pod that has not ended."""
+        if self.status.phase not in ("Succeeded", "Failed"):
+            return _LONG_AGO
+        containers = (*self.status.init_container_statuses, *self.status.container_statuses)
+        times = [state.finished_at for one in containers for state in one.state.values()]
+        return max(filter(None, [self.created, self.unready_since, *times]))
 
     @property
     def is_up(self) -> bool:
@@ -72,6 +94,23 @@ def needs_evidence(workload: Investigated) -> bool:
     return counts.existing < counts.wanted or may_surge
 
 
+def needs_confirmation(workload: Investigated) -> bool:
+    """Whether its counts say that it is rolled out, and may be about other pods than it wants.
+
+    After an edit of `ordinals.start`, a StatefulSet counts the old pods like the new ones. Nothing
+    in it shows whether there was such an edit.
+    """
+    if not isinstance(workload, StatefulSet) or workload.spec.replicas == 0:
+        return False
+    is_edited = 1 < workload.metadata.generation <= workload.status.observed_generation
+    return is_edited and is_rolled_out(workload)
+
+
+def has_each_pod(workload: StatefulSet, pods: Sequence[Pod]) -> bool:
+    up = {_index(pod, workload) for pod in pods if pod.is_up}
+    return up == set(range(workload.spec.replicas))
+
+
 def is_pod_due(workload: Investigated, pods: Sequence[Pod]) -> bool:
     """Whether the controller of a workload that needs evidence should be creating a pod now."""
     if isinstance(workload, Job):
@@ -94,7 +133,7 @@ def is_pod_due(workload: Investigated, pods: Sequence[Pod]) -> bool:
 def find_refusal(
     workload: Investigated, pods: Sequence[Pod], events: Sequence[Event]
 ) -> Condition | None:
-    """The latest FailedCreate, unless a pod has been created since."""
+    """The latest FailedCreate, unless a pod has been created since, or has freed its quota."""
     failures = [event for event in events if event.reason == "FailedCreate"]
     # Times are in whole seconds. An Event's name ends in the exact time when it was first seen.
     latest = max(failures, key=lambda event: (event.last_seen, event.metadata.name), default=None)
@@ -102,6 +141,8 @@ def find_refusal(
     successes = [pod.created for pod in pods]
     successes += [event.last_seen for event in events if event.reason == "SuccessfulCreate"]
     if latest is None or latest.last_seen < max(successes, default=_LONG_AGO):
+        return None
+    if any(latest.last_seen <= pod.ended for pod in pods):
         return None
     # The same refusal must give the same text, or each retry would cost a write of the status.
     message = latest.message.removeprefix("(combined from similar events): ")
@@ -136,12 +177,27 @@ def find_old_pods(
 
 
 def _blocked_by(pods: Sequence[Pod], workload: StatefulSet, why: str) -> Condition:
-    namespace, name = min(pods, key=lambda pod: _index(pod, workload)).metadata.key
-    message = (
-        f"Pod {name} has an old revision and {why}, so the StatefulSet does not replace it."
-        f" Run: kubectl delete pod -n {namespace} {name}"
+    first = min(pods, key=lambda pod: _index(pod, workload))
+    namespace, name = first.metadata.key
+    cause = f"Pod {name} has an old revision and {why}, so the StatefulSet does not replace it."
+    advice = f"Run: kubectl delete pod -n {namespace} {name}"
+    if _would_come_back_old(first, workload):
+        advice = (
+            "If it were deleted, it would come back with that revision."
+            " First add `rollingUpdate: {partition: 0}` to the updateStrategy."
+        )
+    return Condition(BLOCKED, "True", message=f"{cause} {advice}")
+
+
+def _would_come_back_old(pod: Pod, workload: StatefulSet) -> bool:
+    """With no `rollingUpdate`, the number of old pods takes the place of the partition."""
+    strategy, status = workload.spec.update_strategy, workload.status
+    return (
+        strategy.type == "RollingUpdate"
+        and strategy.rolling_update is NO_ROLLING_UPDATE
+        and status.current_revision != status.update_revision
+        and _index(pod, workload) < status.current_replicas
     )
-    return Condition(BLOCKED, "True", message=message)
 
 
 def _has_old_revision(pod: Pod, workload: StatefulSet) -> bool:

@@ -8,7 +8,11 @@ import msgspec
 from specstatus.conditions import State, ready, reconciling, stalled
 from specstatus.errors import UsageError
 from specstatus.kinds import Job
+from specstatus.resources import Condition
 from specstatus.rollout.states import REFUSED, look_at_pods, refused, true_condition
+
+# Kueue suspends such a Job, and resumes it when its turn has come.
+_KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
 def job_state(job: Job | Mapping[str, Any] | None) -> State:
@@ -18,9 +22,9 @@ def job_state(job: Job | Mapping[str, Any] | None) -> State:
         job: A model, a body as the server sends it, or None if there is no Job yet.
 
     Returns:
-        Ready once the Job is complete. Stalled once it has failed, while it is suspended, and while
-        its pods are refused. Of these three, only the reason `JobFailed` is final. In every other
-        case, Reconciling.
+        Ready once the Job is complete. Stalled once it has failed, while it is suspended outside
+        Kueue, and while its pods are refused. Of these three, only the reason `JobFailed` is final.
+        In every other case, Reconciling.
 
     Raises:
         ValueError: If `job` is of another kind.
@@ -36,10 +40,12 @@ def job_state(job: Job | Mapping[str, Any] | None) -> State:
     namespace, name = job.metadata.key
     if true_condition(job, "Complete"):
         return ready("JobComplete", f"Job {name} is complete.")
-    if failed := true_condition(job, "Failed"):
+    if failed := _failure(job):
         cause = f"{failed.reason}: {failed.message.rstrip('.')}"
         return stalled("JobFailed", f"Job {name} has failed. {cause}. {look_at_pods(job)}")
     # The condition Suspended stays for a moment after the Job is resumed, so we read the spec.
+    if job.spec.suspend and (queue := job.metadata.labels.get(_KUEUE_LABEL)):
+        return reconciling("JobPending", f"Job {name} waits in Kueue's queue {queue}.")
     if job.spec.suspend:
         return stalled("JobSuspended", f"Job {name} is suspended: its spec.suspend is true.")
     if failure := true_condition(job, REFUSED):
@@ -52,8 +58,13 @@ def job_state(job: Job | Mapping[str, Any] | None) -> State:
 
 def is_waiting_for_a_pod(job: Job) -> bool:
     """While any pod is active the Job makes progress, even if further pods are refused."""
-    has_ended = true_condition(job, "Complete") or true_condition(job, "Failed")
-    return not (has_ended or job.spec.suspend or job.status.active)
+    has_succeeded = true_condition(job, "Complete") or true_condition(job, "SuccessCriteriaMet")
+    return not (has_succeeded or _failure(job) or job.spec.suspend or job.status.active)
+
+
+def _failure(job: Job) -> Condition | None:
+    """FailureTarget is final too. Failed follows it once the last pod has terminated."""
+    return true_condition(job, "Failed") or true_condition(job, "FailureTarget")
 
 
 def _cannot_judge(kind: str) -> UsageError:

@@ -11,6 +11,7 @@ from specstatus.rollout.states import (
     BLOCKED,
     PAUSED,
     REFUSED,
+    UNCONFIRMED,
     Counts,
     complete,
     find_condition,
@@ -25,10 +26,13 @@ from specstatus.rollout.states import (
 
 
 def judge_stateful_set(workload: StatefulSet, parent: Resource) -> State:
-    if is_rolled_out(workload):
-        return complete(workload)
     if failure := true_condition(workload, REFUSED):
         return refused(failure)
+    if true_condition(workload, UNCONFIRMED):
+        message = f"Waiting for a ready pod of each ordinal. {look_at_pods(workload)}"
+        return reconciling("RollingOut", message)
+    if is_rolled_out(workload):
+        return complete(workload)
     if blocked := true_condition(workload, BLOCKED):
         return stalled("RolloutBlocked", blocked.message)
     if _is_paused(workload, parent):

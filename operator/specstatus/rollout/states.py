@@ -14,6 +14,7 @@ Workload = Deployment | StatefulSet | DaemonSet
 REFUSED = "ReplicaFailure"
 BLOCKED = "RolloutBlocked"
 PAUSED = "RolloutPaused"
+UNCONFIRMED = "PodsUnconfirmed"
 
 
 class Counts(NamedTuple):

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,6 +12,7 @@ import pytest
 import yaml
 
 from specstatus import Kind
+from specstatus.conditions import timestamp
 from specstatus.sandbox import wait_for
 from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.space import EVENT, POD, ROOT, UNPULLABLE, conditions, is_in
@@ -235,6 +237,34 @@ def test_a_bad_pod_that_blocks_a_good_image_is_named(space, operator, timed):
     runner.wait("Ready")
 
 
+def test_a_pod_that_would_come_back_old_is_not_to_be_deleted_yet(cluster, space, operator):
+    runner = Runner(space, replicas=2, updateStrategy={"type": "RollingUpdate"})
+    runner.wait("Ready")
+    cluster.node.fail(runner.image)
+    runner.edit(image=new_image())
+    advice = runner.wait("Stalled", "RolloutBlocked")
+    assert "`rollingUpdate: {partition: 0}`" in advice
+    assert "kubectl delete" not in advice
+    runner.edit(workload={"updateStrategy": {"rollingUpdate": {"partition": 0}}})
+    for name in ("a-0", "a-1"):
+        runner.wait_for_message(f"kubectl delete pod -n {space.name} {name}")
+        runner.delete_pod(name)
+    runner.wait("Ready")
+
+
+def test_the_pods_of_earlier_ordinals_are_not_ready(space, operator):
+    set_quota(space, pods=2)
+    runner = Runner(space, replicas=2)
+    runner.wait("Ready")
+    runner.edit(workload={"ordinals": {"start": 5}})
+    assert 'pods "a-5" is forbidden' in runner.wait("Stalled", "QuotaExceeded")
+    assert "RolloutComplete" not in runner.reasons(2)
+    space.api.delete(f"{space.path}/resourcequotas/q")
+    runner.edit(workload={"ordinals": {"start": 6}})
+    runner.wait("Ready")
+    assert [pod["metadata"]["name"] for pod in space.list(POD)] == ["a-6", "a-7"]
+
+
 def test_without_the_permission_it_goes_by_the_counts(request, cluster, new_space, runner_operator):
     runner_operator.stop()
     space = new_space()
@@ -286,6 +316,30 @@ def test_a_job_is_suspended_refused_running_and_complete(cluster, space, operato
     runner.wait("Reconciling", "JobRunning")
     cluster.node.complete(runner.image)
     runner.wait("Ready", "JobComplete")
+
+
+def test_a_job_that_backs_off_is_not_stalled_by_the_quota_that_its_pod_has_freed(space, operator):
+    set_quota(space, pods=1)
+    runner = Runner(space, "Job", parallelism=2, completions=2)
+    runner.wait("Reconciling", "JobRunning")
+    wait_for(lambda: space.list(EVENT, fieldSelector="reason=FailedCreate"), "the refusal")
+    # Not by the node, which dates a failure back. A later date makes the back-off long enough.
+    (pod,) = space.list(POD)
+    ended = {"exitCode": 1, "finishedAt": timestamp(datetime.now(UTC) + timedelta(minutes=2))}
+    container = {"name": "main", "image": runner.image, "state": {"terminated": ended}}
+    failed = {"status": {"phase": "Failed", "containerStatuses": [container]}}
+    space.api.merge(f"{POD.path(space.name, pod['metadata']['name'])}/status", failed)
+    runner.wait_for_lists()
+    assert "QuotaExceeded" not in runner.reasons(1)[runner.reasons(1).index("JobRunning") :]
+    runner.wait("Reconciling", "JobPending")
+
+
+def test_a_job_past_its_deadline_has_failed_while_its_pod_terminates(cluster, space, operator):
+    cluster.node.hold_deletion(image := new_image())
+    runner = Runner(space, "Job", image, activeDeadlineSeconds=3)
+    assert "DeadlineExceeded" in runner.wait("Stalled", "JobFailed")
+    assert space.list(POD)
+    cluster.node.release(image)
 
 
 def test_a_job_fails_for_good(cluster, space, operator):

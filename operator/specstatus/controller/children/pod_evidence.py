@@ -1,8 +1,8 @@
 """Adds to a workload what its own status does not say about its pods.
 
-Pods and Events are not watched, since a cluster has very many. They are listed, and only while a
-workload is unfinished and makes no progress. What they show is added to our copy of the workload as
-conditions, which `rollout_state` and `job_state` read.
+Pods and Events are not watched, since a cluster has very many. They are listed while a workload is
+unfinished and makes no progress, and once when an edited StatefulSet looks finished. What they show
+is added to our copy of the workload as conditions, which `rollout_state` and `job_state` read.
 """
 
 import time
@@ -26,6 +26,7 @@ from specstatus.kinds import (
     DaemonSetSpec,
     DaemonSetStatus,
     Deployment,
+    DeploymentSpec,
     Job,
     JobSpec,
     JobStatus,
@@ -36,12 +37,13 @@ from specstatus.kinds import (
 from specstatus.resources import Condition
 from specstatus.rollout import evidence
 from specstatus.rollout.evidence import Event, Investigated, Pod
-from specstatus.rollout.states import PAUSED, Counts
+from specstatus.rollout.states import PAUSED, UNCONFIRMED, Counts
 
 T = TypeVar("T")
 
 # On a StatefulSet it stops a guess from the counts, which a terminating pod would mislead.
 _NO_FINDING = Condition(PAUSED, "False")
+_UNCONFIRMED = Condition(UNCONFIRMED, "True")
 # The queue runs a timer a little early, to spread the load. That pass must not come in vain.
 _EARLIEST = 0.75
 
@@ -54,31 +56,40 @@ class EvidenceMemory:
     ready_pods: int = 0
     finding: Condition | None = None  # None while we could not list.
     list_after: float = 0
+    confirmed: Hashable = None  # The spec for which a StatefulSet was seen to have the right pods.
 
 
 async def with_pod_evidence(
     api: Api, child: Any, timing: Timing, memory: EvidenceMemory
 ) -> tuple[Any, Outcome]:
     """The child with that evidence, and when to look again. Other kinds and None pass through."""
-    if isinstance(child, Deployment):
-        return await with_current_failure(api, child, timing.soon)
     if not _can_investigate(child):
         return child, NOTHING
+    if isinstance(child, Deployment):
+        return await with_current_failure(api, child, timing.soon)
     _note_progress(child, timing, memory)
-    if child.metadata.deletion_timestamp or not evidence.needs_evidence(child):
+    must_confirm = evidence.needs_confirmation(child) and memory.confirmed != _spec(child)
+    if child.metadata.deletion_timestamp or not (must_confirm or evidence.needs_evidence(child)):
         memory.finding = _NO_FINDING
         return child, NOTHING
+    if must_confirm:  # Ready waits for this list, so it is not put off.
+        memory.list_after = 0
+        if memory.finding in (None, _NO_FINDING):
+            memory.finding = _UNCONFIRMED
     if time.monotonic() >= memory.list_after:
         pause = timing.recheck
         try:
             memory.finding = await _investigate(api, child, timing) or _NO_FINDING
         except ApiError as error:
             if advice := missing_permission(error):
-                warn_once(f"Cannot tell why a {child.KIND.name} makes no progress. {advice}")
+                warn_once(f"Judging each {child.KIND.name} by its counts alone. {advice}")
                 memory.finding = None
             else:  # The last finding stays, so that a short fault does not change the verdict.
                 pause = timing.retry
         memory.list_after = time.monotonic() + pause * _EARLIEST
+    if must_confirm and memory.finding in (None, _NO_FINDING):
+        memory.confirmed = _spec(child)
+        return child, NOTHING
     if memory.finding and (memory.finding != _NO_FINDING or isinstance(child, StatefulSet)):
         conditions = (*child.status.conditions, memory.finding)
         status = msgspec.structs.replace(child.status, conditions=conditions)
@@ -90,8 +101,8 @@ async def with_pod_evidence(
 def _can_investigate(child: Any) -> bool:
     """An author's subclass may replace `spec` or `status` with a model that lacks our fields."""
     return (
-        isinstance(child, Investigated)
-        and isinstance(child.spec, StatefulSetSpec | DaemonSetSpec | JobSpec)
+        isinstance(child, Deployment | Investigated)
+        and isinstance(child.spec, DeploymentSpec | StatefulSetSpec | DaemonSetSpec | JobSpec)
         and isinstance(child.status, WorkloadStatus | DaemonSetStatus | JobStatus)
     )
 
@@ -112,8 +123,12 @@ def _note_progress(workload: Investigated, timing: Timing, memory: EvidenceMemor
     memory.pods, memory.ready_pods = pods, ready_pods
 
 
+def _spec(workload: Investigated) -> Hashable:
+    return workload.metadata.uid, workload.metadata.generation
+
+
 def _progress(workload: Investigated) -> tuple[Hashable, int]:
-    spec = workload.metadata.uid, workload.metadata.generation
+    spec = _spec(workload)
     if isinstance(workload, Job):
         job = workload.status
         return (spec, job.start_time, job.active, job.succeeded, job.failed), 0
@@ -130,14 +145,17 @@ async def _investigate(api: Api, workload: Investigated, timing: Timing) -> Cond
         for pod in await _list(api, Pod, PODS.path(namespace), query, timing)
         if any(owner.uid == uid for owner in pod.metadata.owner_references)
     ]
+    finding = None
     if evidence.is_pod_due(workload, pods):
         query = {"fieldSelector": f"involvedObject.uid={uid}"}
         events = await _list(api, Event, EVENTS.path(namespace), query, timing)
-        return evidence.find_refusal(workload, pods, events)
-    if isinstance(workload, StatefulSet):
+        finding = evidence.find_refusal(workload, pods, events)
+    elif isinstance(workload, StatefulSet):
         unready_before = datetime.now(UTC) - timedelta(seconds=timing.recheck)
-        return evidence.find_old_pods(workload, pods, unready_before)
-    return None
+        finding = evidence.find_old_pods(workload, pods, unready_before)
+    if isinstance(workload, StatefulSet) and evidence.needs_confirmation(workload):
+        return None if evidence.has_each_pod(workload, pods) else finding or _UNCONFIRMED
+    return finding
 
 
 async def _list(
