@@ -1,9 +1,11 @@
 """The commands of an operator: `run` with its flags, and `crd` and `rbac`."""
 
+import gc
 import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import click
@@ -107,11 +109,21 @@ def make_run_command(program: Program) -> click.Command:
         configure_logging(log_format)
 
         # Imported late, so that --help and a wrong flag do not wait for kopf.
-        from specstatus.controller.process.runtime import serve
+        with _kept_from_the_collector():
+            from specstatus.controller.process.runtime import serve
 
         serve(program, options)
 
     return run
+
+
+@contextmanager
+def _kept_from_the_collector() -> Iterator[None]:
+    """Modules never become garbage, so searching them for cycles only costs time, now and later."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def make_crd_command(program: Program) -> click.Command:
