@@ -78,7 +78,7 @@ class Harness:
             Options(),
             timing,
             self.api,
-            Watches(self.api, [], self.health, timing),
+            Watches(lambda: self.api, [], self.health, timing),
             self.health,
             Metrics("op", make_registry()),
         )

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import selectors
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -129,6 +130,30 @@ def test_a_standby_waits_out_a_lease_that_was_deleted(simulate):
         await seconds_until(lambda: standby.is_working or not leader.is_working)
         assert not standby.is_working
         await seconds_until(lambda: standby.is_working)
+
+    simulate(scenario)
+
+
+@pytest.mark.parametrize(
+    ("answers", "seconds"),
+    [
+        ([{"items": []}], 0),
+        ([ApiError(403, "no"), ApiError(403, "no")], 0),
+        ([{"items": [{"metadata": {"namespace": "a"}, "spec": {"holderIdentity": ""}}]}], 0),
+        ([{"items": [{"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "b"}}]}] * 6, 5),
+        ([ApiError(503, "busy"), {"items": []}], 1),
+    ],
+)
+def test_with_no_election_only_a_holder_or_a_fault_costs_time(simulate, answers, seconds):
+    async def answer(*_):
+        if isinstance(next_answer := answers.pop(0), ApiError):
+            raise next_answer
+        return next_answer
+
+    async def scenario():
+        api, health, began = SimpleNamespace(call=answer, find=answer), Health(), time.monotonic()
+        await Elector(api, "space", "lease", health, Timing()).run_alone(lambda: asyncio.sleep(0))
+        assert (time.monotonic() - began, answers, health.problems) == (seconds, [], [])
 
     simulate(scenario)
 

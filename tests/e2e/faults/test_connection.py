@@ -123,6 +123,22 @@ def test_a_long_refusal(request, space, start_operator, proxy, timed, code, refu
     operator.wait_until_ready()
 
 
+def test_a_429_for_one_kind_pauses_no_other(start_operator, proxy):
+    renewals = []
+
+    def is_of_deployments(request):
+        if watches("foos")(request):
+            renewals.append(time.monotonic())
+        return watches("deployments")(request)
+
+    start_operator(via=proxy, short_timeouts=True)  # Its watches are renewed every 2 s.
+    proxy.refuse(429, is_of_deployments, retry_after=5)
+    wait_for(lambda: len(proxy.refused) > 1, "the end of a pause")
+    began, ended = proxy.refused[:2]
+    assert ended - began >= 5
+    assert any(began + 1 < renewal < began + 5 for renewal in renewals)
+
+
 @pytest.mark.parametrize("code", [409, 503])
 def test_a_passing_fault_is_reconciling(space, start_operator, proxy, recorder, code):
     start_operator(via=proxy)

@@ -1,9 +1,12 @@
 """Two operators and one Lease."""
 
+import json
+
 import pytest
 
 from specstatus.sandbox import wait_for
 from tests.e2e.support.proxy import writes
+from tests.e2e.support.space import LEASE
 
 pytestmark = [pytest.mark.sandbox_only("it signals and cuts off processes"), pytest.mark.slow]
 
@@ -55,6 +58,34 @@ def test_sigterm_gives_the_lease_back(space, start_operator):
     wait_to_lead(operator)
     operator.stop()
     assert not space.api.get(space.lease_path)["spec"].get("holderIdentity")
+
+
+@pytest.mark.parametrize("who", ["an administrator", "the operator's account"])
+def test_a_process_without_the_flag_exits_beside_a_leader(cluster, space, start_operator, who):
+    """An administrator finds the Lease in any namespace, and the account only in its own."""
+    lease = LEASE.path("foo-system", "foo-operator")
+    leader = start_operator(
+        "--leader-elect", "--lease-namespace=foo-system", "--namespace=kube-public"
+    )
+    wait_to_lead(leader)
+    space.create()
+
+    config = json.loads(cluster.kubeconfig.read_text())
+    if who == "the operator's account":
+        config = json.loads(cluster.kubeconfig_for("foo-system", "foo-operator").read_text())
+        config["contexts"][0]["context"]["namespace"] = "foo-system"
+    (kubeconfig := cluster.folder / f"{space.name}.kubeconfig").write_text(json.dumps(config))
+    options = {"env": {"KUBECONFIG": str(kubeconfig)}, "short_timeouts": False}
+    second = start_operator(ready=False, **options)
+    assert second.process.wait(60) == 1
+    assert space.api.get(lease)["spec"]["holderIdentity"] in second.log()
+    assert "--leader-elect --lease-name" in second.log()
+    assert space.child() is None
+
+    leader.kill()  # Its name stays in the Lease.
+    start_operator(**options)
+    space.ready()
+    space.api.delete(lease)
 
 
 def test_a_leader_cut_off_from_its_lease_stops_first(space, pair, proxy):

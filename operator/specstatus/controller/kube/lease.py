@@ -6,13 +6,16 @@ last successful renewal. Every write to the Lease is a compare-and-swap.
 """
 
 import asyncio
+import math
 import secrets
 import socket
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
+
+import click
 
 from specstatus.controller.kube.api import Api, Superseded
 from specstatus.controller.kube.refusals import advise
@@ -22,9 +25,20 @@ from specstatus.controller.settings import Timing
 from specstatus.controller.tasks import run_together
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind
+from specstatus.terminal import printable
 
 _LEASES = Kind("coordination.k8s.io/v1", "Lease", "leases")
 _RELEASE_TIMEOUT = 1
+_POLLS_FOR_A_RENEWAL = 5  # A leader renews at every second one.
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.transient:
+            raise
 
 
 class Elector:
@@ -59,6 +73,49 @@ class Elector:
                 log.warning("Lost %s. Writing nothing.", lease)
         finally:
             await self._release()
+
+    async def run_alone(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Do the work with no Lease, unless a leader is at work: each would undo the other's."""
+        held = await self._renewals()
+        for _ in range(_POLLS_FOR_A_RENEWAL):
+            if not held:
+                break
+            await asyncio.sleep(self._timing.lease_poll)
+            earlier, held = held, await self._renewals()
+            for namespace, holder, _ in held - earlier:
+                raise click.ClickException(
+                    f"{printable(holder)} leads with the Lease {namespace}/{self._name}, and this"
+                    " process would undo its work. Stop that operator first. If the two serve"
+                    " different objects, pass --leader-elect --lease-name with another name."
+                )
+        self._leading_until = math.inf
+        await work()
+
+    async def _renewals(self) -> set[tuple[str, str, str]]:
+        """The namespace, the holder and the last renewal of each held Lease of our name."""
+        while True:
+            try:
+                leases = await self._find_all()
+            except ApiError as error:
+                self._health.report("lease", advise(error))
+                await asyncio.sleep(self._timing.lease_poll)
+                continue
+            self._health.report("lease", None)
+            return {
+                (lease["metadata"]["namespace"], holder, lease["spec"].get("renewTime", ""))
+                for lease in leases
+                if (holder := lease["spec"].get("holderIdentity"))
+            }
+
+    async def _find_all(self) -> list[Json]:
+        """As far as we may look. Without --leader-elect, no permission on Leases is needed."""
+        with _unless_refused():
+            named = {"fieldSelector": f"metadata.name={self._name}"}
+            return list((await self._api.call("GET", _LEASES.path(), named))["items"])
+        with _unless_refused():
+            if lease := await self._read():
+                return [lease]
+        return []
 
     async def _campaign(self) -> None:
         await self._try_to_hold()

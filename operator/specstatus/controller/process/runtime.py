@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
+from functools import partial
 
 import click
 
@@ -89,14 +90,15 @@ class _Process:
             self._cleanup.push_async_exit(aclosing(api))
             return api
 
-        elector = None
-        if options.leader_elect:
-            namespace = options.lease_namespace or self._credentials.namespace
-            api, name = connect(program.name, self._metrics[0]), options.lease_name or program.name
-            elector = Elector(api, namespace, name, health, program.timing)
-        watches = Watches(
-            connect(program.name, self._metrics[0]), namespaces, health, program.timing
+        connect_process = partial(connect, program.name, self._metrics[0])
+        elector = Elector(
+            connect_process(),
+            options.lease_namespace or self._credentials.namespace,
+            options.lease_name or program.name,
+            health,
+            program.timing,
         )
+        watches = Watches(connect_process, namespaces, health, program.timing)
 
         def problems() -> list[str]:
             return health.problems or (
@@ -105,14 +107,12 @@ class _Process:
 
         controllers = []
         for definition, metrics in zip(program.controllers, self._metrics, strict=True):
-            api = connect(definition.name, metrics, elector.check if elector else lambda: None)
+            api = connect(definition.name, metrics, elector.check)
             controllers.append(
                 WiredController(definition, options, program.timing, api, watches, health, metrics)
             )
             metrics.add_gauge("ready", "1 while /readyz passes.", lambda: not problems())
-            metrics.add_gauge(
-                "leader", "1 while this process may write.", lambda: not elector or elector.leading
-            )
+            metrics.add_gauge("leader", "1 while this process may write.", lambda: elector.leading)
 
         async def work() -> None:
             await run_together(*(controller.work() for controller in controllers))
@@ -129,7 +129,7 @@ class _Process:
         await run_together(
             self._stop.wait(),
             watches.run(self._claim_signals),
-            elector.run(work) if elector else work(),
+            elector.run(work) if options.leader_elect else elector.run_alone(work),
         )
 
     async def _enter_lifespans(self) -> None:

@@ -14,8 +14,10 @@ from specstatus.resources import Kind
 
 
 class Watches:
-    def __init__(self, api: Api, namespaces: Sequence[str], health: Health, timing: Timing) -> None:
-        self._api = api
+    def __init__(
+        self, connect: Callable[[], Api], namespaces: Sequence[str], health: Health, timing: Timing
+    ) -> None:
+        self._connect = connect
         self._namespaces = namespaces
         self._health = health
         self._timing = timing
@@ -23,7 +25,8 @@ class Watches:
         self._shared: dict[tuple[Kind, bool], Store[Labels]] = {}
 
     def add(self, store: Store[Any]) -> Watch:
-        watch = Watch(self._api, store, self._namespaces, self._health, self._timing)
+        # An Api for each, since a 429 may be about one kind, whose storage is not ready.
+        watch = Watch(self._connect(), store, self._namespaces, self._health, self._timing)
         self._watches.append(watch)
         return watch
 
