@@ -16,6 +16,7 @@ SPECSTATUS = Path(sys.executable).with_name("specstatus")
 SCHEDULES = "/apis/example.com/v1/namespaces/default/schedules"
 BACKUPS = "/apis/example.com/v1/namespaces/default/backups"
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
+RECORDS = "/api/v1/namespaces/default/configmaps"
 GOOD, BAD = "busybox:1.37", "broken:1"
 pytest_plugins = ["specstatus.sandbox.fixtures"]
 
@@ -171,17 +172,72 @@ def test_long_names_that_differ_only_at_the_end(sandbox):
 
 
 def test_a_backup_that_cannot_start_stalls_its_schedule(sandbox):
-    interval = next(intervals)
-    name = time.strftime("blocked-%Y%m%d-%H%M%S", time.gmtime(interval))
+    schedule = Schedule(sandbox, "blocked")
+    interval, uid_part = next(intervals), schedule.first()[-5:]
+    name = time.strftime(f"blocked-%Y%m%d-%H%M%S-{uid_part}", time.gmtime(interval))
     forged = ["--from-literal=reason=JobComplete", "--from-literal=message=Not ours."]
     sandbox.kubectl("create", "configmap", name, *forged)
-    schedule = Schedule(sandbox, "blocked", intervalSeconds=interval)
+    schedule.edit(intervalSeconds=interval)
     schedule.wait_for_reason("BackupStalled")
     sandbox.kubectl("delete", "configmap", name)
-    assert schedule.first() == name
+    wait_for(lambda: reason(schedule.backups()[name]) == "JobComplete", "its Job")
 
     edit = ["patch", "backup", name, "--type=merge", "-p", '{"spec": {"image": "other"}}']
     assert "runs only once" in sandbox.kubectl(*edit, check=False).stderr
+
+
+def save(sandbox, path):
+    """As a backup tool keeps an object: with no uid, no owner and no status."""
+    body = sandbox.api.get(path)
+    metadata = {key: body["metadata"].get(key) for key in ("name", "labels", "annotations")}
+    if body["kind"] == "Job":  # The server makes these from the uid.
+        del body["spec"]["selector"], body["spec"]["template"]["metadata"]
+    return body | {"metadata": metadata, "status": None}
+
+
+@pytest.mark.parametrize("first", ["parents", "children"])
+def test_a_restore_beside_the_running_operator_repeats_nothing(sandbox, first):
+    schedule = Schedule(sandbox, f"{first}-first", keep=3)
+    good = [schedule.first(), schedule.run_next(), schedule.run_next()]
+    old = [*good, schedule.run_next(BAD)]
+    wait_for(lambda: sandbox.api.get(f"{JOBS}/{old[-1]}")["spec"]["suspend"], "the Job to retire")
+    schedule.edit(template={"image": GOOD})
+    lists = {SCHEDULES: [schedule.name], BACKUPS: old, JOBS: old, RECORDS: old}
+    paths = [f"{path}/{name}" for path, names in lists.items() for name in names]
+    saved = {path: save(sandbox, path) for path in paths}
+    sandbox.api.delete(schedule.path)
+    wait_for(lambda: not any(map(sandbox.api.find, paths)), "all to be gone")
+
+    mark = sandbox.audit.mark()
+    for path in paths if first == "parents" else reversed(paths):
+        sandbox.api.create(path.rpartition("/")[0], saved[path])
+        if path.startswith((SCHEDULES, BACKUPS)):  # Give the operator every chance to act early.
+            wait_for(lambda path=path: reason(sandbox.api.get(path)), "a status")
+    if first == "parents":  # The Schedule looked new, and made a Backup under a name of its own.
+        good += wait_for(lambda: schedule.backups().keys() - old, "a new Backup")
+    good.append(schedule.run_next())
+
+    wait_for(lambda: schedule.backups().keys() == {*good[-3:], old[-1]}, "three good ones to stay")
+    assert reason(schedule.backups()[old[-1]]) == "JobFailed"
+    started = [
+        request.name
+        for request in sandbox.audit.requests(mark)
+        if request.resource == "pods/status" and request.name.startswith(schedule.name)
+    ]
+    assert {pod.rpartition("-")[0] for pod in started} == set(good[3:])
+
+
+def test_a_persons_copy_of_a_backup_waits_to_be_started_and_is_never_deleted(sandbox):
+    schedule = Schedule(sandbox, "copied", keep=1)
+    copy = save(sandbox, f"{BACKUPS}/{schedule.first()}")
+    copy["metadata"]["name"] = "copied-by-hand"
+    sandbox.api.create(BACKUPS, copy)
+    path = f"{BACKUPS}/copied-by-hand"
+    wait_for(lambda: reason(sandbox.api.get(path)) == "RecordMissing", "it to wait")
+    schedule.wait_for_backups(schedule.run_next(), "copied-by-hand")
+
+    sandbox.kubectl("label", "backup/copied-by-hand", "example.com/schedule-")
+    wait_for(lambda: reason(sandbox.api.get(path)) == "JobComplete", "it to run")
 
 
 def test_it_keeps_the_conventions(sandbox, manifests, tmp_path):

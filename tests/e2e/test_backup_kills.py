@@ -1,19 +1,23 @@
 """The backup example, killed after each of the writes of one interval."""
 
-import time
-
 import pytest
 
 from specstatus.kinds import ConfigMap, Job
 from specstatus.sandbox import wait_for
-from tests.e2e.support.backups import BackupRecorder, ScheduleSpace, install_backups, intervals
+from tests.e2e.support.backups import (
+    BackupRecorder,
+    ScheduleSpace,
+    due_backup,
+    install_backups,
+    intervals,
+)
 from tests.e2e.support.cutting import Budgets
 from tests.e2e.support.space import conditions, is_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.sandbox_only("it kills the operator")]
 
 # How many statuses are written depends on timing. The test checks that this is enough.
-MOST_WRITES = 16
+MOST_WRITES = 17
 
 
 def test_a_kill_after_any_write_ends_like_an_uncut_run(request, cluster, start_operator, proxy):
@@ -23,20 +27,20 @@ def test_a_kill_after_any_write_ends_like_an_uncut_run(request, cluster, start_o
     request.addfinalizer(recorder.stop)
     operator = start_operator(via=proxy, **options)
     first, second = next(intervals), next(intervals)
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(second))
     allowed = {f"cut-{writes:02}": writes for writes in range(MOST_WRITES + 1)}
     names = ["whole", *allowed]
 
     def has_ended(name):
-        backups = space.backups(name)
+        schedule, backups = space.get(name), space.backups(name)
         return (
-            [backup["metadata"]["name"] for backup in backups] == [f"{name}-{stamp}"]
+            [backup["metadata"]["name"] for backup in backups] == [due_backup(schedule)]
             and is_in(backups[0], "Ready")
-            and stamp in conditions(space.get(name)).get("Ready", {}).get("message", "")
+            and due_backup(schedule) in conditions(schedule).get("Ready", {}).get("message", "")
         )
 
     def end_of(name):
-        backup, schedule = f"{name}-{stamp}", space.get(name)
+        schedule = space.get(name)
+        backup = due_backup(schedule)
         job = space.api.get(Job.KIND.path(space.name, backup))
         record = space.api.get(ConfigMap.KIND.path(space.name, backup))["data"]
         return {

@@ -1,9 +1,9 @@
 """The storm for the backup example: two kinds in one process, and work that must not repeat."""
 
-import time
+from datetime import UTC, datetime
 
 from specstatus.kinds import Job
-from tests.e2e.support.backups import BACKUP, BAD, GOOD, SCHEDULE, intervals, owner, uid
+from tests.e2e.support.backups import BACKUP, BAD, GOOD, SCHEDULE, due_backup, intervals, owner, uid
 from tests.e2e.support.judge import version
 from tests.e2e.support.space import condition, conditions, is_in
 from tests.e2e.support.storm import NAMES, Storm
@@ -19,6 +19,12 @@ def keep(schedule_name):
 
 def schedule_name(backup):
     return backup["metadata"]["labels"]["example.com/schedule"]
+
+
+def start_of_interval(backup):
+    _, day, time, _ = backup["metadata"]["name"].rsplit("-", 3)
+    began = datetime.strptime(day + time, "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+    return f"{began:%Y-%m-%dT%H:%M:%SZ}"
 
 
 class BackupStorm(Storm):
@@ -113,11 +119,10 @@ class BackupStorm(Storm):
         backups = self.space.backups(name)
         reasons = [conditions(backup).get("Ready", {}).get("reason") for backup in backups]
         good = [backup for backup in backups if is_in(backup, "Ready", "JobComplete")]
-        due = time.strftime("%Y%m%d-%H%M%S", time.gmtime(schedule["spec"]["intervalSeconds"]))
-        last_success = good[-1]["metadata"]["creationTimestamp"] if good else None
+        last_success = start_of_interval(good[-1]) if good else None
         return (
             "deletionTimestamp" not in schedule["metadata"]
-            and backups and backups[-1]["metadata"]["name"] == f"{name}-{due}"
+            and backups and backups[-1]["metadata"]["name"] == due_backup(schedule)
             and all(owner(backup) == uid(schedule) for backup in backups)
             and all(reason in ENDS for reason in reasons)
             and max(len(good), len(backups) - len(good)) <= keep(name)

@@ -48,6 +48,12 @@ def owner(body):
     return body["metadata"]["ownerReferences"][0]["uid"]
 
 
+def due_backup(schedule):
+    """The name of the Backup for its present interval, which is one from `intervals`."""
+    began = time.strftime("%Y%m%d-%H%M%S", time.gmtime(schedule["spec"]["intervalSeconds"]))
+    return f"{schedule['metadata']['name']}-{began}-{uid(schedule)[:5]}"
+
+
 class ScheduleSpace(Space):
     kind, agent = SCHEDULE, "backup-operator"
 
