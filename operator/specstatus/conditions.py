@@ -14,6 +14,8 @@ OWN_TYPES = ("Ready", "Reconciling", "Stalled")
 REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
 MAX_REASON_LENGTH = 1024
 MAX_MESSAGE_BYTES = 32768
+# A `recheck_within` is zero or less when the moment that it counts down to has just passed.
+SHORTEST_RECHECK = 0.1
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from typing import Any, cast
 import kopf
 
 from specstatus import Json, State, reconciling, stalled
+from specstatus.conditions import SHORTEST_RECHECK
 from specstatus.kopf.calling import call
 from specstatus.kopf.guest import Guest
 from specstatus.kopf.messages import stable_text
@@ -95,7 +96,9 @@ class Reporter:
             state = await _ask(verdict, report, arguments) if verdict else report.of_handlers
             report.state = state
             has_failed = await self._write(report, state, arguments) is Outcome.FAILED
-            wait = min(interval, state.recheck_within or math.inf) if verdict else math.inf
+            wait = interval if verdict else math.inf
+            if state.recheck_within is not None:
+                wait = min(wait, max(state.recheck_within, SHORTEST_RECHECK))
             if has_failed or (verdict and state.type != "Ready"):
                 longest = _LONGEST_WRITE_PAUSE if has_failed else _LONGEST_VERDICT_PAUSE
                 wait, pause = min(wait, pause, longest), min(pause * 2, longest)

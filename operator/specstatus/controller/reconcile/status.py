@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from specstatus.conditions import State, ready, stalled
+from specstatus.conditions import SHORTEST_RECHECK, State, ready, stalled
 from specstatus.controller.kube.refusals import (
     advise,
     is_server_wide,
@@ -24,7 +24,6 @@ from specstatus.status import DERIVED_FIELDS, status_patch
 
 # The author's own words are redacted from this length. Below it, counts and names would suffer.
 _SHORTEST_IN_OWN_WORDS = 6
-_SHORTEST_RECHECK = 0.1
 
 
 async def write_authors_status(
@@ -73,7 +72,7 @@ async def write_status(
     this_pass.note(Outcome(state.type.lower()))
     for said in (state, *conditions.values()):
         if said and said.recheck_within is not None:
-            this_pass.note(Outcome(again_after=max(said.recheck_within, _SHORTEST_RECHECK)))
+            this_pass.note(Outcome(again_after=max(said.recheck_within, SHORTEST_RECHECK)))
 
 
 async def _write(
