@@ -1,8 +1,13 @@
 """How a request to the API server fails, and how a call on the library does."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
+
+_ADMISSION = re.compile(
+    r"(admission|failed calling) webhook \"|(Validating|Mutating)AdmissionPolicy"
+)
 
 
 class _Cause(msgspec.Struct):
@@ -53,6 +58,17 @@ class ApiError(Exception):
         return self.code in (0, 401, 408, 429) or self.code >= 500
 
     passing = transient  # Its earlier name, which programs may still use.
+
+
+def is_from_admission(error: ApiError) -> bool:
+    """A webhook picks its own code and words, so neither says anything about the server."""
+    return _ADMISSION.search(error.message) is not None
+
+
+def is_anonymous(error: ApiError) -> bool:
+    """The request had no credentials. That is a 403, but no permission is the cure for it."""
+    names_nobody = error.code == 403 and 'User "system:anonymous"' in error.message
+    return names_nobody and not is_from_admission(error)
 
 
 class UsageError(ValueError):

@@ -10,7 +10,7 @@ import kopf
 import msgspec
 
 from specstatus import Json
-from specstatus.errors import ApiError
+from specstatus.errors import ApiError, is_anonymous
 from specstatus.kopf import older
 from specstatus.kopf.authors import OUR_MANAGER
 from specstatus.kopf.calling import call
@@ -63,16 +63,16 @@ class Connection:
                 answer = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ApiError(0, f"Cannot reach {credentials.server}: {error!r}") from error
-        # A token file is empty for a moment while it is rewritten, and no token means anonymous.
-        is_anonymous = response.status == 403 and b"system:anonymous" in answer
-        code = 401 if is_anonymous else response.status
-        if code == 401 and credentials is self._credentials:
+        if response.ok:
+            return msgspec.json.decode(answer, type=Json)
+        refusal = ApiError.from_response(response.status, answer)
+        if is_anonymous(refusal):  # A token file is empty for a moment while it is rewritten.
+            refusal.code = 401
+        if refusal.code == 401 and credentials is self._credentials:
             # As kopf does: read the credentials again, and try the next way first.
             self._credentials = None
             self._logins = [*self._logins[1:], self._logins[0]]
-        if code >= 400:
-            raise ApiError.from_response(code, answer)
-        return msgspec.json.decode(answer, type=Json)
+        raise refusal
 
     async def _log_in(self) -> tuple[Credentials, aiohttp.ClientSession]:
         async with self._lock:

@@ -12,15 +12,11 @@ import msgspec
 
 from specstatus.controller.kube.login import Login
 from specstatus.controller.kube.nesting import decode
-from specstatus.controller.kube.refusals import (
-    is_from_admission,
-    is_server_wide,
-    without_long_values,
-)
+from specstatus.controller.kube.refusals import is_server_wide, without_long_values
 from specstatus.controller.kube.throttle import Throttle
 from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.settings import Timing
-from specstatus.errors import ApiError
+from specstatus.errors import ApiError, is_anonymous
 from specstatus.resources import Json, Key, Kind
 
 JSON = "application/json"
@@ -172,9 +168,7 @@ class Api:
         seconds = response.headers.get("Retry-After", "")
         if is_server_wide(refusal) and (code == 429 or seconds.isdecimal()):
             self._throttle.pause(float(seconds) if seconds.isdecimal() else 1)
-        # The kubeconfig has no credentials, and granting permissions would be the wrong advice.
-        is_anonymous = code == 403 and 'User "system:anonymous"' in refusal.message
-        if is_anonymous and not is_from_admission(refusal):
+        if is_anonymous(refusal):
             raise ApiError(401, "Unauthorized")
         raise refusal
 

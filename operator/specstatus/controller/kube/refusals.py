@@ -2,7 +2,7 @@
 
 import re
 
-from specstatus.errors import ApiError
+from specstatus.errors import ApiError, is_from_admission
 from specstatus.resources import Kind
 
 _DENIED = re.compile(
@@ -11,9 +11,6 @@ _DENIED = re.compile(
 )
 # Kubernetes 1.30 gives no reason when it does not let an apply create.
 _DENIED_SILENTLY = re.compile(r'(?P<resource>[\w.-]+) "[^"]*" is forbidden: ?')
-_ADMISSION = re.compile(
-    r"(admission|failed calling) webhook \"|(Validating|Mutating)AdmissionPolicy"
-)
 # The server answers these with 500, though no retry can help.
 _PERMANENT_DESPITE_500 = re.compile(
     r"failed to (create typed|convert new object|create manager for existing|prune fields)"
@@ -39,11 +36,6 @@ def unknown_fields(error: ApiError) -> str:
         r'unknown field "(.*?)"', error.message.partition("strict decoding error")[2]
     )
     return "" if is_from_admission(error) else ", ".join(found)
-
-
-def is_from_admission(error: ApiError) -> bool:
-    """A webhook picks its own code and words, so neither says anything about the server."""
-    return _ADMISSION.search(error.message) is not None
 
 
 def is_transient(error: ApiError) -> bool:
