@@ -1,6 +1,7 @@
 """One namespace, and short ways to act in it and to wait on it."""
 
 import json
+import re
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from uuid import uuid4
 from foo_operator.model import DEPLOYMENT, FOO
 from specstatus import Kind
 from specstatus.errors import ApiError
-from specstatus.sandbox import wait_for
+from specstatus.sandbox import Sandbox, wait_for
 
 ROOT = Path(__file__).parents[3]
 DEPLOY = ROOT / "deploy"
@@ -78,6 +79,7 @@ class Space:
             f"--lease-name={self.name}",
         )
         self.lease_path = LEASE.path("foo-system", self.name)
+        self._opened = cluster.audit.mark() if isinstance(cluster, Sandbox) else None
         self.api.create("/api/v1/namespaces", {"metadata": {"name": self.name, "labels": labels}})
         # Pods are refused until it exists.
         wait_for(lambda: self.api.find(f"{self.path}/serviceaccounts/default"), "a ServiceAccount")
@@ -91,7 +93,22 @@ class Space:
             self.api.delete(self.kind.path(self.name))
             with suppress(ApiError):  # Only some tests install this kind.
                 self.api.delete(f"/apis/parents.example.com/v1/namespaces/{self.name}/parents")
-            self.api.delete(self.path)
+            if isinstance(self.cluster, Sandbox):
+                self._delete_what_was_written()
+            else:
+                self.api.delete(self.path)
+
+    def _delete_what_was_written(self):
+        """To delete the namespace would cost more than most tests: it goes through every kind."""
+        collection = re.compile(rf"/.*/namespaces/{self.name}/[^/?]+")
+        written = (
+            collection.match(request.uri)
+            for request in self.cluster.audit.requests(self._opened)
+            if request.verb in ("create", "patch") and "kube-controller" not in request.agent
+        )
+        for path in dict.fromkeys(found[0] for found in written if found):
+            with suppress(ApiError):  # The test may have removed the kind.
+                self.api.delete(path, propagationPolicy="Background")
 
     def kubectl(self, *arguments, body=None, **options):
         if body is not None:
