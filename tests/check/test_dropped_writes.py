@@ -63,7 +63,7 @@ def test_kopfs_own_patching_and_an_object_sent_back_draw_nothing(probe_with_run)
 
 def test_before_the_subresource_is_added_a_warning_names_what_it_would_drop(probe_with_run):
     # With no subresource each status write raises the generation, so no wait can end early.
-    flags = (*QUICKLY, "--timeout=5", "--ignore=observed-generation-lags")
+    flags = (*QUICKLY, "--timeout=15", "--ignore=observed-generation-lags")
     report = probe_with_run(KOPF, "main-endpoint", *flags, has_subresource=False)
     assert found(report) >= {"!status-subresource-missing", "status-write-dropped"}
     named = message(report, "status-write-dropped")

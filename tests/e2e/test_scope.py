@@ -25,7 +25,13 @@ def test_namespaces_are_served_with_roles_alone(cluster, new_space, start_operat
     for space in served:
         space.create_ready()
     assert other.get()["status"] == {"observedGeneration": -1}
-    assert {r.code for r in cluster.audit.requests(mark) if r.user == user} == {200, 201}
+    requests = [r for r in cluster.audit.requests(mark) if r.user == user]
+    assert {r.code for r in requests if r.resource != "leases"} == {200, 201}
+    # It has looked for a leader, and needs no permission to.
+    assert [(r.verb, r.code) for r in requests if r.resource == "leases"] == [
+        ("list", 403),
+        ("get", 403),
+    ]
 
 
 @pytest.fixture

@@ -21,9 +21,8 @@ def test_a_new_foo_costs_two_requests_until_its_deployment_moves():
         wait_for(lambda: operator.metric("foos", state="reconciling") == 20, "all to be seen")
         operator.wait_a_full_watch()
 
-        requests = [
-            r for r in sandbox.audit.requests() if r.agent == "foo-operator" and r.namespace
-        ]
+        ours = (r for r in sandbox.audit.requests() if r.agent == "foo-operator")
+        requests = [r for r in ours if r.namespace and r.resource != "leases"]
         assert sorted((r.resource, r.code) for r in requests) == (
             [("deployments", 201)] * 20 + [("foos/status", 200)] * 20
         )

@@ -119,7 +119,7 @@ REFUSALS = {
 }
 OLD_PODS = {
     "an old pod is unready": (ONE_OLD, [pod(0), pod(1, **BAD)], "RolloutBlocked"),
-    "only since a moment": (ONE_OLD, [pod(0), pod(1, **BAD, age=-300)], "RollingOut"),
+    "only since a moment": (ONE_OLD, [pod(0), pod(1, **BAD, age=-86400)], "RollingOut"),
     "it is terminating": (ONE_OLD, [pod(0), pod(1, **BAD, deletionTimestamp=ago(0))], "RollingOut"),
     "a new pod is slow": (ONE_OLD, [pod(0, "old"), pod(1, ready=False)], "RollingOut"),
     "Parallel": (stateful_set(2, 1, 1, **PARALLEL), [pod(0), pod(1, **BAD)], "RollingOut"),
