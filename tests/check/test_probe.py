@@ -112,6 +112,7 @@ def probe_each(flaws, kinds, probe):
     return reports
 
 
+@pytest.mark.slow
 def test_each_flaw_draws_its_findings_and_no_others(sandbox, kinds, namespace, probe):
     reports = probe_each(FLAWS, kinds, probe)
     unjudged = {flaw: rules(report["not_judged"]) for flaw, report in reports.items()}

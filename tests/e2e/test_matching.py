@@ -25,7 +25,7 @@ from tests.e2e.support.scripted_operator import MODELS, OTHERS, report
 from tests.e2e.support.space import APPLY, conditions, is_in
 from tests.e2e.support.values import not_named_in, values_in
 
-pytestmark = pytest.mark.sandbox_only("it starts an operator of its own")
+pytestmark = [pytest.mark.sandbox_only("it starts an operator of its own"), pytest.mark.slow]
 USUAL = ["Deployment", "StatefulSet", "Service", "ConfigMap", "Secret", "Gadget"]
 HASH = "parents.example.com/manifest-hash"
 HOLD_NO_DATA = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Service"]

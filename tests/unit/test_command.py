@@ -8,6 +8,7 @@ import sys
 import pytest
 import yaml
 
+from foo_operator.cli import main
 from tests.e2e.support.space import CRD_FILE
 
 KUBECONFIG = """\
@@ -55,11 +56,19 @@ def assert_one_line(run, text):
         (["--listen=:65536"], "HOST:PORT"),
         (["--lease-name=a"], "need --leader-elect"),
         (["--leader-elect", "--lease-name=A/b"], "no Lease name"),
-        ([], "Set KUBECONFIG"),
     ],
 )
-def test_a_wrong_flag_or_no_kubeconfig(foo_operator, flags, says):
-    assert_one_line(foo_operator("run", *flags), says)
+def test_a_wrong_flag(monkeypatch, capsys, tmp_path, flags, says):
+    monkeypatch.setattr(sys, "argv", ["foo-operator", "run", *flags])
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))  # In case it takes the flag.
+    with pytest.raises(SystemExit) as ended:
+        main()
+    run = subprocess.CompletedProcess(sys.argv, ended.value.code, *capsys.readouterr())
+    assert_one_line(run, says)
+
+
+def test_no_kubeconfig(foo_operator):
+    assert_one_line(foo_operator("run"), "Set KUBECONFIG")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """One namespace, and short ways to act in it and to wait on it."""
 
 import json
-import re
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
