@@ -37,6 +37,8 @@ PRIVATE_ALIASES = [
 ]
 # Only the library calls these, although their names have no underscore.
 INTERNAL = {"ApiError.from_response", "Node.start", "Node.stop"}
+# The fields of a private base stand with those of its subclass.
+HIDDEN_BASES = ("Generic", "Definition")
 TITLES = {"parameters": "Arguments", "attributes": "Attributes", "raises": "Raises"}
 INTRODUCTION = """\
 <!-- Rendered from the docstrings by `make reference`. Do not edit. -->
@@ -143,7 +145,7 @@ def signature(function):
 
 
 def class_outline(cls, package):
-    bases = [str(base) for base in cls.bases if not str(base).startswith("Generic")]
+    bases = [str(base) for base in cls.bases if not str(base).startswith(HIDDEN_BASES)]
     body = []
     if sections(cls, "parameters"):
         body = [signature(cls["__init__"])]
@@ -158,8 +160,11 @@ def is_model(cls):
 
 def fields(cls, public, prefix=""):
     """A private model has no entry of its own, so its fields appear as paths, like spec.paused."""
-    for name, field in cls.attributes.items():
-        if name.startswith("_") or field.is_alias or "property" in field.labels:
+    hidden = [base for base in cls.resolved_bases if base.name in HIDDEN_BASES]
+    inherited = {name: field for base in hidden for name, field in base.attributes.items()}
+    own = {name: field for name, field in cls.attributes.items() if not field.is_alias}
+    for name, field in (inherited | own).items():
+        if name.startswith("_") or "property" in field.labels:
             continue
         repeated = re.fullmatch(r"tuple\[(\w+), \.\.\.\]", str(field.annotation))
         inner = cls.module.classes.get(repeated[1] if repeated else str(field.annotation))

@@ -57,8 +57,6 @@ class ApiError(Exception):
         """Whether the same request may succeed later, with nobody's help."""
         return self.code in (0, 401, 408, 429) or self.code >= 500
 
-    passing = transient  # Its earlier name, which programs may still use.
-
 
 def is_from_admission(error: ApiError) -> bool:
     """A webhook picks its own code and words, so neither says anything about the server."""

@@ -4,7 +4,7 @@ import pytest
 
 from specstatus.kinds import ConfigMap
 from specstatus.sandbox import wait_for
-from tests.e2e.support.parents import Parent
+from tests.e2e.support.parents import Parent, scripted_operator
 from tests.e2e.support.proxy import watches
 from tests.e2e.support.scripted_operator import report
 
@@ -67,7 +67,51 @@ def test_it_looks_in_the_parents_namespace_unless_another_is_named(space, new_sp
     parent = Parent(space, reconcile=report_the_list)
     wait_until_listed(parent, "here=1")
     wait_until_listed(parent.give(namespace=other.name), "there=1")
-    wait_until_listed(parent.give(namespace="../.."))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"namespace": "*"}, {"namespace": "../.."}, {"namespace": "a", "all_namespaces": True}],
+)
+def test_no_text_means_all_namespaces(space, given):
+    parent = Parent(space, reconcile=report_the_list, given=given)
+    assert "all_namespaces" in parent.message("Stalled", "InternalError")
+    parent.delete()
+
+
+def test_all_namespaces_are_listed_with_one_request(space, new_space):
+    first, second = sorted((space, new_space()), key=lambda each: each.name)
+    put(first, "z", test=space.name)
+    mark = space.cluster.audit.mark()
+    given = {"selector": f"test={space.name}", "all_namespaces": True}
+    parent = Parent(space, reconcile=report_the_list, given=given)
+    wait_until_listed(parent, "z=1")
+    lists = [
+        request.namespace
+        for request in space.cluster.audit.requests(mark)
+        if (request.agent, request.verb, request.resource)
+        == ("parent-operator", "list", "configmaps")
+    ]
+    assert lists == [""]
+    put(second, "a", test=space.name)
+    wait_until_listed(parent, "z=1", "a=1")
+
+
+def test_all_namespaces_are_those_that_the_process_serves(
+    cluster, space, new_space, parent_operator
+):
+    served, other = new_space(), new_space()
+    put(served, "served")
+    put(other, "other")
+    parent_operator.stop()
+    operator = scripted_operator(cluster, "Parent", f"-n{space.name}", f"-n{served.name}")
+    operator.start()
+    try:
+        parent = Parent(space, reconcile=report_the_list, given={"all_namespaces": True})
+        wait_until_listed(parent, "served=1")
+    finally:
+        operator.kill()
+        parent_operator.start()
 
 
 def test_a_cluster_scoped_parent_lists_every_namespace(space, new_space, cluster_parent_operator):

@@ -244,7 +244,10 @@ async def report_a_new_field(parent, writer):
 
 
 def test_a_status_field_that_the_crd_lacks_is_named(space, parent_operator):
-    advice = "The installed CRD lacks status.extra. Apply the new CRD."
+    advice = (
+        "The installed CRD lacks status.extra, so it is from another release than the operator."
+        " Apply this release's CRD, or run the release that the CRD is from."
+    )
     parent = Parent(space, reconcile=report_a_new_field)
     assert parent.message("Stalled", "StatusRejected") == advice
     failures = parent_operator.metric("reconciles_total", result="error")

@@ -9,6 +9,7 @@ import itertools
 
 from specstatus import Kind, Resource, Status
 from specstatus.controller import Controller
+from specstatus.controller.kube.api import APPLY
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.metrics import Metrics, make_registry
 from specstatus.controller.process.options import Options
@@ -59,6 +60,11 @@ class ScriptedApi:
             return self.objects.pop(path, {})
         stored = self.objects.get(path := path.removesuffix("/status"), {"metadata": {}})
         merged = stored | body | {"metadata": stored["metadata"] | body["metadata"]}
+        if content_type == APPLY:
+            owner = {f'k:{{"uid":"{o["uid"]}"}}': {} for o in body["metadata"]["ownerReferences"]}
+            owned = {"f:metadata": {"f:ownerReferences": owner}}
+            entry = {"manager": "op", "operation": "Apply", "fieldsV1": owned}
+            merged["metadata"]["managedFields"] = [entry]
         return self.put(path, merged)
 
     async def _run_script(self, path):
@@ -74,7 +80,7 @@ class Harness:
         controller = Controller(name="op", reconcile=reconcile, **usual | options)
         self.api, self.health, timing = ScriptedApi(), Health(), timing or Timing()
         self.wired = WiredController(
-            controller._definition(),
+            controller,
             Options(),
             timing,
             self.api,
@@ -84,14 +90,14 @@ class Harness:
         )
         self.workers = self.wired._workers
         self.reconciler = self.workers._reconciler
-        self.services = self.reconciler.services
-        for store in self.services.stores:
+        self.context = self.reconciler.context
+        for store in self.context.stores:
             store.set_discovered(is_served=True, is_absent=False)
             store.set_unwatched(set())
 
     def add_parent(self, key=KEY, **metadata):
         body = {"metadata": {"uid": "uid", "generation": 1} | metadata}
-        self.services.parents.remember(self.api.put(Thing.KIND.path(*key), body))
+        self.context.parents.remember(self.api.put(Thing.KIND.path(*key), body))
 
     def stored(self, key=KEY):
         return self.api.objects[Thing.KIND.path(*key)]
@@ -103,9 +109,9 @@ class Harness:
         return true and f"{true[0]['type']} {true[0]['reason']}"
 
     async def run_pass(self):
-        if self.services.parents.cache.get(KEY) is None:
+        if self.context.parents.cache.get(KEY) is None:
             self.add_parent()
-        return await self.reconciler.run(self.services.parents.cache.get(KEY))
+        return await self.reconciler.run(self.context.parents.cache.get(KEY))
 
 
 def raising(error):

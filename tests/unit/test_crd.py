@@ -17,7 +17,8 @@ from tests.e2e.support.things import struct
 
 
 def model(spec=(PoolSpec,), status=PoolStatus):
-    return struct(("spec", *spec), ("status", status), base=Resource)
+    fields = struct(("spec", *spec), ("status", status), base=Resource)
+    return type("Pool", (fields,), {"KIND": CONTROLLER.kind})
 
 
 def changed(**arguments):

@@ -6,11 +6,12 @@ import dataclasses
 import pytest
 
 from specstatus import Kind, Object
+from specstatus.controller.backoff import FREE_ATTEMPTS, Backoff
 from specstatus.controller.children import ownership
 from specstatus.controller.children.decision import (
+    Accept,
     AwaitCollector,
     ChildMemory,
-    Keep,
     Leave,
     Situation,
     Write,
@@ -18,9 +19,8 @@ from specstatus.controller.children.decision import (
 )
 from specstatus.controller.children.manifest import complete
 from specstatus.controller.children.matching import Match, has_drifted
-from specstatus.controller.children.projections import project_child
+from specstatus.controller.children.projection import project_child
 from specstatus.controller.children.rehearsal import rehearsal_patch
-from specstatus.controller.children.repairs import FREE_REPAIRS, Repairs
 from specstatus.controller.settings import Timing
 from specstatus.controller.traits import traits_of
 from specstatus.kinds import Deployment
@@ -46,7 +46,8 @@ def manifest(**spec):
 
 def stored(*changes):
     """What the server makes of the manifest, after these changes."""
-    body = copy.deepcopy(manifest().body({"resourceVersion": "5"}))
+    body = copy.deepcopy(manifest().body())
+    body["metadata"]["resourceVersion"] = "5"
     body["spec"] |= {"limits": {"cpu": "500m"}, "strategy": {"rollingUpdate": {"maxSurge": 1}}}
     del body["spec"]["args"], body["spec"]["env"][0]["value"]
     variable = {".": {}, "f:name": {}, "f:value": {}}
@@ -75,7 +76,7 @@ def stored(*changes):
 
 
 def child(*changes):
-    return project_child(stored(*changes), Deployment.KIND, Object, "op", HASH, lambda *_: None)
+    return project_child(stored(*changes), Deployment.KIND, Object, "op", FOO, lambda *_: None)
 
 
 def sets(name, value, owned=None):
@@ -123,14 +124,10 @@ SWAPS_PROBE = sets("probe", {"httpGet": {"port": 80}}, {"f:httpGet": {".": {}, "
 @pytest.mark.parametrize(
     ("spec", "changes", "action"),
     [
-        ({}, [], Keep),
-        ({}, [sets("paused", True)], Keep),
-        ({}, [admission_sets("limits", {"cpu": "9"})], Keep),
-        ({}, [has_no_hash], Keep),
-        ({}, [has_no_hash, sets("paused", True)], Keep),
-        ({"limits": {"cpu": "501m"}}, [has_no_hash], Write),
-        ({"replicas": None}, [has_no_hash, admission_sets("replicas", 0)], Write),
-        ({"limits": {}}, [has_no_hash], Write),
+        ({}, [], Accept),
+        ({}, [sets("paused", True)], Accept),
+        ({}, [admission_sets("limits", {"cpu": "9"})], Accept),
+        ({}, [has_no_hash], Write),
         ({"replicas": 0}, [], Write),
         ({}, [sets("replicas", 3)], Write),
         ({}, [sets("args", ["x"])], Write),
@@ -156,18 +153,20 @@ def test_decisions(spec, changes, action):
 
 def test_what_the_server_made_of_our_own_write_is_a_match():
     odd = child(reorders)
-    assert type(decide(manifest(), odd, ChildMemory(Match.of(manifest(), odd)), SITUATION)) is Keep
+    assert (
+        type(decide(manifest(), odd, ChildMemory(Match.of(manifest(), odd)), SITUATION)) is Accept
+    )
 
 
 def test_a_memory_that_another_leader_has_overtaken_causes_no_write_and_no_event():
     stale = Match.of(manifest(replicas=9), child())
-    assert type(decide(manifest(), child(), ChildMemory(stale), SITUATION)) is Keep
+    assert type(decide(manifest(), child(), ChildMemory(stale), SITUATION)) is Accept
     assert not has_drifted(manifest(replicas=9), child(), stale, was_ready=True)
 
 
 def test_a_first_child_is_created_with_no_further_request():
     new = SITUATION._replace(is_first_pass=True, was_ready=False)
-    assert decide(manifest(), None, ChildMemory(), new) == Write()
+    assert decide(manifest(), None, ChildMemory(), new) == Write(confirm_parent=False)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +194,7 @@ def test_additions_go_with_a_drift_only_where_the_spec_holds_no_data():
     [(sets("replicas", 3), "Contested"), (admission_sets("replicas", 1), "ChildAltered")],
 )
 def test_repairs_that_do_not_last_are_paused(change, reason):
-    memory = ChildMemory(Match.of(manifest(), child()), repairs=Repairs(FREE_REPAIRS, NOW))
+    memory = ChildMemory(Match.of(manifest(), child()), repairs=Backoff(FREE_ATTEMPTS, NOW))
     memory.was_unacceptable = reason == "ChildAltered"
     assert decide(manifest(), child(change), memory, SITUATION).obstacle.reason == reason
     later = SITUATION._replace(now=NOW + 2)
@@ -206,7 +205,7 @@ def test_repairs_that_do_not_last_are_paused(change, reason):
     ("waited", "is_applied", "deletes"), [(1, True, False), (99, True, True), (99, False, False)]
 )
 def test_an_earlier_parents_child_is_deleted_only_if_we_made_it(waited, is_applied, deletes):
-    left = dataclasses.replace(child(owner("Foo", "a")), is_applied=is_applied)
+    left = dataclasses.replace(child(owner("Foo", "a")), applied_for="x" if is_applied else None)
     memory = ChildMemory(waiting_since=NOW - waited)
     assert decide(manifest(), left, memory, SITUATION).delete == deletes
 
@@ -239,7 +238,7 @@ HTTP_GET = {"f:spec": {"f:probe": {"f:httpGet": {".": {}, "f:port": {}}}}}
     ],
 )
 def test_what_came_with_a_drift(changes, before, taken):
-    added = ownership.added_with_drift(stored(*changes), "op", manifest(), before, lost_hash=False)
+    added = ownership.added_with_drift(stored(*changes), manifest(), before)
     assert added == taken
 
 
@@ -256,7 +255,7 @@ def test_what_came_with_a_drift(changes, before, taken):
     ],
 )
 def test_what_may_exclude_our_fields(refused, taken):
-    assert ownership.may_exclude_ours(stored(SWAPS_PROBE), "op", manifest(), [refused]) == taken
+    assert ownership.may_exclude_ours(stored(SWAPS_PROBE), manifest(), [refused]) == taken
 
 
 def test_fields_that_we_take_over_are_ours_alone():
@@ -269,14 +268,14 @@ def test_a_restored_child_has_no_co_owner_but_keeps_what_is_only_theirs():
         theirs["f:spec"] = {"f:replicas": {}, "f:strategy": {"f:type": {}}}
 
     live = stored(restores)
-    _, theirs = ownership.without_co_owners(live, live, "op", manifest())
+    _, theirs = ownership.without_co_owners(live, live, manifest())
     assert theirs["fieldsV1"] == {"f:spec": {"f:strategy": {"f:type": {}}}}
 
 
 def test_a_rehearsal_sets_our_fields_and_removes_the_taken_and_the_dropped_ones():
     new = manifest(env=SPEC["env"][1:])
     del new.content["spec"]["limits"]
-    patch = rehearsal_patch(stored(SWAPS_PROBE), "op", new, HTTP_GET)["spec"]
+    patch = rehearsal_patch(stored(SWAPS_PROBE), new, HTTP_GET)["spec"]
     assert patch["probe"] == {"tcpSocket": {"port": 80}, "httpGet": None}
     assert patch["env"] == [{"name": "B", "value": "1"}, {"name": "A", "$patch": "delete"}]
     assert (patch["limits"], patch["replicas"]) == (None, 2)

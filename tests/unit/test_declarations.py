@@ -52,6 +52,11 @@ def both(*controllers):
         (replace(SMALL, owns=Secret), [], "owns takes a list of models."),
         (replace(SMALL, reads=[NoObject]), [], "NoObject must be a subclass of Object that sets"),
         (replace(SMALL, conditions=["Ready"]), [], "Ready is always written"),
+        (replace(SMALL, conditions=["example..com/Up"]), [], "is no condition type"),
+        (replace(SMALL, conditions=["A" * 317]), [], "is no condition type"),
+        (replace(SMALL, name="My Operator"), [], "'My Operator' is no name for a controller."),
+        (replace(SMALL, name="Small"), ["rbac"], "'Small' is no name for a ServiceAccount."),
+        (replace(SMALL, name="Small"), ["--leader-elect"], "'Small' is no name for a Lease."),
         (replace(SMALL, resync=0), [], "resync is a number of seconds above 0"),
         (
             replace(SMALL, owns=[Secret], optional=[ConfigMap]),

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from specstatus.controller.kube.api import Superseded
 from specstatus.controller.kube.lease import Elector
 from specstatus.controller.kube.throttle import LONGEST_PAUSE, Throttle
 from specstatus.controller.observe.health import Health
+from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError
 

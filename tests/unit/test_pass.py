@@ -116,7 +116,7 @@ async def discards_a_read_after_ready(thing, writer):
 def test_a_failed_call_is_reported_and_tried_again(reconcile):
     harness = Harness(reconcile)
     harness.api.before["secrets"] = AWAY
-    harness.services.referenced[Secret].store.set_unwatched({None})  # So every read is live.
+    harness.context.referenced[Secret].store.set_unwatched({None})  # So every read is live.
     outcome = asyncio.run(harness.run_pass())
     assert (harness.said(), outcome.back_off_to) == ("Reconciling Retrying", 5)
 
@@ -133,7 +133,7 @@ def test_a_superseded_apply_that_is_discarded_ends_the_pass_with_no_write():
 
     harness = Harness(reconcile)
     body = {"metadata": {"uid": "uid", "generation": 1}, "status": {"observedGeneration": 1}}
-    harness.services.parents.remember(harness.api.put(Thing.KIND.path(*KEY), body))
+    harness.context.parents.remember(harness.api.put(Thing.KIND.path(*KEY), body))
     harness.api.before["configmaps"] = edit_the_parent
     assert asyncio.run(harness.run_pass()) is SUPERSEDED
     assert harness.api.writes == []
@@ -246,7 +246,7 @@ def test_a_child_that_is_gone_and_no_longer_applied_is_forgotten():
     harness, _ = run(reconcile)
     asyncio.run(harness.run_pass())
     assert len(harness.reconciler._memories[KEY].children) == 1
-    harness.services.owned[ConfigMap].store.cache = Cache()
+    harness.context.owned[ConfigMap].store.cache = Cache()
     asyncio.run(harness.run_pass())
     assert harness.reconciler._memories[KEY].children == {}
 
@@ -274,10 +274,14 @@ def test_a_status_is_dropped_only_if_what_it_rests_on_has_changed(change, is_wri
 
     harness = Harness(reconcile)
     harness.api.before["/status"] = somebody_was_first
+    harness.add_parent()
+    queue = harness.workers.queue
+    queue.take(0, lambda namespace: True)
     outcome = asyncio.run(harness.run_pass())
     assert (harness.stored().get("status", {}).get("id") == 7) == is_written
     # Either way there is another pass at once, which sees the change.
-    assert outcome.again_after == 0 if is_written else outcome is SUPERSEDED
+    queue.done(KEY, 0, own_writes=outcome.own_writes)
+    assert len(queue) == 1 if is_written else outcome is SUPERSEDED
 
 
 @pytest.mark.parametrize("make", [ready, reconciling, stalled])
@@ -313,7 +317,7 @@ def test_a_finalizer_stays_while_a_call_in_finalize_has_failed():
 @pytest.mark.parametrize(("model", "method"), [(Secret, "list"), (ConfigMap, "children")])
 def test_a_list_from_a_cache_that_fell_behind_interrupts_the_pass(model, method):
     async def reconcile(thing, writer):
-        for store in harness.services.stores_of(model.KIND):
+        for store in harness.context.stores_of(model.KIND):
             store.set_unwatched({"space"})
         await getattr(writer, method)(model)
         await writer.write_status(DONE)
@@ -339,9 +343,9 @@ def test_a_listed_object_that_does_not_fit_its_model_is_named():
 
     harness = Harness(reconcile, reads=[AnnotatedSecret])
     body = {"metadata": {"uid": "uid", "generation": 1}, "status": {"observedGeneration": 1}}
-    harness.services.parents.remember(harness.api.put(Thing.KIND.path(*KEY), body))
+    harness.context.parents.remember(harness.api.put(Thing.KIND.path(*KEY), body))
     secret = harness.api.put(Secret.KIND.path("space", "odd"), {"metadata": {}})
-    harness.services.referenced[AnnotatedSecret].store.remember(secret)
+    harness.context.referenced[AnnotatedSecret].store.remember(secret)
     asyncio.run(harness.run_pass())
     assert harness.said() == "Stalled Unreadable"
     assert "Cannot read Secret odd" in str(harness.stored())

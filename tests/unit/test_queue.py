@@ -1,7 +1,8 @@
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from specstatus.controller.children.repairs import FREE_REPAIRS, Repairs
+from specstatus.controller.backoff import FREE_ATTEMPTS, Backoff
 from specstatus.controller.schedule.queue import FAIR_TURN, Priority, Queue
 from specstatus.controller.schedule.slots import MOST_PASSES, SLOW_WORKERS, WORKERS, admission
 
@@ -100,13 +101,14 @@ def test_a_stream_of_edits_does_not_starve_the_backlog():
     assert list(drain(queue, 1)).index(A) < FAIR_TURN
 
 
-def test_only_a_change_that_the_pass_has_not_seen_costs_another_turn():
-    for version, again in ((7, False), (8, True)):
+def test_only_a_change_that_the_pass_has_not_made_costs_another_turn():
+    for version, again in ((6, True), (7, False), (8, True)):
         queue = Queue()
         queue.add(A, Priority.EVENT, 0)
         take(queue, 0)
         queue.add(A, Priority.EVENT, 0, ("child", version))
-        queue.done(A, 0, seen={"child": 7})
+        queue.add(A, Priority.EVENT, 0, ("child", 7))
+        queue.done(A, 0, own_writes={("child", 7)})
         assert bool(take(queue, 0)) == again
 
 
@@ -167,11 +169,13 @@ def test_a_slow_cluster_scoped_parent_holds_up_no_other_until_the_limit_of_all_p
 
 
 def test_repairs_slow_down_and_a_calm_forgives_them():
-    repairs, now, pauses = Repairs(), 1000, []
-    for _ in range(FREE_REPAIRS + 7):
+    repairs, now, pauses = Backoff(), 1000, []
+    for _ in range(FREE_ATTEMPTS + 7):
         pauses.append(repairs.pause(now, longest=30))
         now += pauses[-1]
         repairs = repairs.counted(now, longest=30)
-    assert pauses == [0] * FREE_REPAIRS + [1, 2, 4, 8, 16, 30, 30]
+    assert pauses == [0] * FREE_ATTEMPTS + [
+        pytest.approx(n + 0.1) for n in (1, 2, 4, 8, 16, 30, 30)
+    ]
     assert repairs.pause(now + 61, longest=30) == 0
     assert repairs.counted(now + 61, longest=30).pause(now + 61, longest=30) == 0

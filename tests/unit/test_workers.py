@@ -69,7 +69,7 @@ def test_no_more_passes_run_than_there_are_workers():
 def test_a_namespace_whose_cache_is_behind_waits_and_no_other_does():
     async def scenario():
         harness = Harness(Passes())
-        secrets = harness.services.referenced[Secret].store
+        secrets = harness.context.referenced[Secret].store
         secrets.set_unwatched({"behind"})
         harness.add_parent(("behind", "b"))
         harness.add_parent()
@@ -124,7 +124,7 @@ def test_a_deleted_parent_is_forgotten_with_all_that_it_has_read():
         async with working(harness):
             await until(lambda: harness.said() and harness.workers.oldest_work()[1] is None)
             gone = {"metadata": {"namespace": KEY[0], "name": KEY[1], "resourceVersion": "999"}}
-            harness.services.parents.remember(gone, deleted=True)
-        assert harness.reconciler._memories == harness.services.referenced[Secret]._readers == {}
+            harness.context.parents.remember(gone, deleted=True)
+        assert harness.reconciler._memories == harness.context.referenced[Secret]._readers == {}
 
     asyncio.run(scenario())

@@ -1,60 +1,98 @@
-"""What the author of an operator declares, checked and put into one form."""
+"""What the author of an operator declares. `Controller` extends it, and explains each field."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from specstatus.conditions import OWN_TYPES, State
 from specstatus.errors import UsageError
+from specstatus.names import CONDITION_TYPE, DNS_LABEL, LABEL_VALUE, MAX_CONDITION_TYPE_LENGTH
 from specstatus.resources import Json, Kind, Object, Resource
 
-_CONDITION_TYPE = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?", re.ASCII)
-_SHORT_NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Definition:
     name: str
-    kind: Kind
     model: type[Resource]
     reconcile: Callable[[Any, Any], Awaitable[None]]
-    finalize: Callable[[Any, Any], Awaitable[State | None]] | None
-    owns: Mapping[type[Object], Kind]
-    reads: Mapping[type[Object], Kind]
-    conditions: Sequence[str]
-    resync: float | None
-    timeout: float | None
+    owns: Sequence[type[Object]] = ()
+    reads: Sequence[type[Object]] = ()
+    conditions: Sequence[str] = ()
+    finalize: Callable[[Any, Any], Awaitable[State | None]] | None = None
+    resync: float | None = None
+    timeout: float | None = None
     scale: bool = False
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
     short_names: Sequence[str] = ()
-    optional: Sequence[Kind] = ()
+    optional: Sequence[type[Object]] = ()
     permissions: Sequence[Json] = ()
 
-    def __post_init__(self) -> None:
-        if isinstance(self.conditions, str):
-            raise UsageError(f"conditions takes a list: conditions=[{self.conditions!r}].")
-        for type in self.conditions:
-            if type in OWN_TYPES:
-                raise UsageError(f"{type} is always written. Leave it out of conditions.")
-            if not _CONDITION_TYPE.fullmatch(type):
-                raise UsageError(f"{type!r} is no condition type. Use one CamelCase word.")
+    @cached_property
+    def kind(self) -> Kind:
+        return _kind_of(self.model)
+
+    @cached_property
+    def owned_kinds(self) -> dict[type[Object], Kind]:
+        return _kinds_of(self.owns, "owns")
+
+    @cached_property
+    def read_kinds(self) -> dict[type[Object], Kind]:
+        return _kinds_of(self.reads, "reads")
+
+    @property
+    def used_kinds(self) -> list[Kind]:
+        return [*self.owned_kinds.values(), *self.read_kinds.values()]
+
+    @property
+    def finalizer(self) -> str:
+        return f"{self.kind.group}/{self.name}"
+
+    def is_optional(self, kind: Kind) -> bool:
+        return any(model.KIND.qualified == kind.qualified for model in self.optional)
+
+    def check(self) -> None:
+        """Not on construction, so that a program can end with one line and no traceback."""
+        if not (isinstance(self.name, str) and re.fullmatch(LABEL_VALUE, self.name)):
+            raise UsageError(
+                f"{self.name!r} is no name for a controller."
+                " Use at most 63 small letters, digits and dashes."
+            )
+        model: Any = self.model
+        if not (isinstance(model, type) and issubclass(model, Resource)):
+            raise UsageError("model must be a subclass of Resource.")
         for name, seconds in (("resync", self.resync), ("timeout", self.timeout)):
             if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
                 raise UsageError(
                     f"{name} is a number of seconds above 0, or None; not {seconds!r}."
                 )
-        for child in self.owns.values():
-            if self.kind.namespaced and not child.namespaced:
-                raise UsageError(
-                    f"{self.kind.name} is namespaced, so it cannot own {child.name},"
-                    " which is cluster-scoped."
-                )
-        for kind in self.optional:
-            if kind.qualified not in (used.qualified for used in self.used_kinds):
-                raise UsageError(f"{kind.name} is optional, but it is in neither owns nor reads.")
+        self._check_kinds()
+        self._check_conditions()
         self._check_permissions()
         self._check_crd_arguments()
+
+    def _check_conditions(self) -> None:
+        if isinstance(self.conditions, str):
+            raise UsageError(f"conditions takes a list: conditions=[{self.conditions!r}].")
+        for type in self.conditions:
+            if type in OWN_TYPES:
+                raise UsageError(f"{type} is always written. Leave it out of conditions.")
+            is_valid = isinstance(type, str) and re.fullmatch(CONDITION_TYPE, type)
+            if not is_valid or len(type) > MAX_CONDITION_TYPE_LENGTH:
+                raise UsageError(f"{type!r} is no condition type. Use one CamelCase word.")
+
+    def _check_kinds(self) -> None:
+        parent, used = self.kind, {kind.qualified for kind in self.used_kinds}
+        for child in self.owned_kinds.values():
+            if parent.namespaced and not child.namespaced:
+                raise UsageError(
+                    f"{parent.name} is namespaced, so it cannot own {child.name},"
+                    " which is cluster-scoped."
+                )
+        for kind in _kinds_of(self.optional, "optional").values():
+            if kind.qualified not in used:
+                raise UsageError(f"{kind.name} is optional, but it is in neither owns nor reads.")
 
     def _check_permissions(self) -> None:
         rules: Any = self.permissions
@@ -73,22 +111,11 @@ class Definition:
         if isinstance(self.short_names, str) or not isinstance(self.short_names, Sequence):
             raise UsageError(f"short_names takes a list, such as ['db']; not {self.short_names!r}.")
         for name in self.short_names:
-            if not (isinstance(name, str) and _SHORT_NAME.fullmatch(name)):
+            if not (isinstance(name, str) and re.fullmatch(f"(?=[a-z]){DNS_LABEL}", name)):
                 raise UsageError(
                     f"{name!r} is no short name. Use up to 63 small letters, digits and dashes."
                     " Start with a letter, and do not end with a dash."
                 )
-
-    @property
-    def used_kinds(self) -> list[Kind]:
-        return [*self.owns.values(), *self.reads.values()]
-
-    def is_optional(self, kind: Kind) -> bool:
-        return any(optional.qualified == kind.qualified for optional in self.optional)
-
-    @property
-    def finalizer(self) -> str:
-        return f"{self.kind.group}/{self.name}"
 
 
 def _is_rule(rule: Any) -> bool:
@@ -98,7 +125,7 @@ def _is_rule(rule: Any) -> bool:
     return keys in ({"apiGroups", "resources", "verbs"}, {"nonResourceURLs", "verbs"})
 
 
-def kind_of(model: type[Object]) -> Kind:
+def _kind_of(model: type[Object]) -> Kind:
     kind = getattr(model, "KIND", None)
     if not (isinstance(kind, Kind) and isinstance(model, type) and issubclass(model, Object)):
         name = getattr(model, "__name__", model)
@@ -106,10 +133,10 @@ def kind_of(model: type[Object]) -> Kind:
     return kind
 
 
-def kinds_of(models: Iterable[type[Object]], argument: str) -> dict[type[Object], Kind]:
+def _kinds_of(models: Iterable[type[Object]], argument: str) -> dict[type[Object], Kind]:
     if not isinstance(models, Iterable):
         raise UsageError(f"{argument} takes a list of models.")
-    kinds = {model: kind_of(model) for model in models}
+    kinds = {model: _kind_of(model) for model in models}
     names = [kind.qualified for kind in kinds.values()]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"{argument} has two models for {repeated[0]}. Keep one.")

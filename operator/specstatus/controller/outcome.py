@@ -1,18 +1,9 @@
-"""What a pass, or one step of it, returns to the scheduler."""
+"""How a pass, or one step of it, ends: with an Outcome for the scheduler, or interrupted."""
 
-from collections.abc import Hashable, Mapping
-from types import MappingProxyType
+from collections.abc import Hashable, Set
 from typing import NamedTuple
 
-from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.kube.refusals import (
-    is_kind_being_removed,
-    is_owner_kind_unknown,
-    is_transient,
-    missing_permission,
-)
-from specstatus.controller.settings import Timing
-from specstatus.errors import ApiError
+from specstatus.conditions import State, reconciling
 
 
 class Outcome(NamedTuple):
@@ -21,8 +12,7 @@ class Outcome(NamedTuple):
     again_after: float | None = None  # Look again after about this long.
     faulted: bool = False
     problem: str | None = None  # For /readyz.
-    # The versions that the whole pass has taken into account.
-    seen: Mapping[Hashable, int] = MappingProxyType({})
+    own_writes: Set[Hashable] = frozenset()  # Their events need no further pass.
 
     def __or__(self, later: "Outcome") -> "Outcome":
         return Outcome(
@@ -31,7 +21,7 @@ class Outcome(NamedTuple):
             _sooner(self.again_after, later.again_after),
             self.faulted or later.faulted,
             self.problem or later.problem,
-            self.seen,
+            self.own_writes,
         )
 
 
@@ -39,27 +29,22 @@ NOTHING = Outcome()
 SUPERSEDED = Outcome("superseded")
 
 
-def refusal(
-    error: ApiError, timing: Timing, reason: str, problem: str | None = None
-) -> tuple[State, Outcome]:
-    """How to report a failed request. `reason` is for one that the server will always refuse."""
-    if is_owner_kind_unknown(error):
-        return reconciling("WaitingForKind", error.message), Outcome(back_off_to=timing.soon)
-    if is_kind_being_removed(error):
-        message = "The CRD of a kind that this object needs is being deleted."
-        return reconciling("WaitingForKind", message), Outcome(back_off_to=timing.soon)
-    problem = problem or missing_permission(error)
-    fault = Outcome(back_off_to=timing.retry, faulted=True, problem=problem)
-    if is_transient(error) or error.code in (409, 410):  # A conflict, or a list that took too long.
-        return reconciling("Retrying", error.message, failure=True), fault
-    if problem:
-        return stalled("Forbidden", error.message), fault
-    waiting = Outcome(back_off_to=timing.recheck)
-    if "because it is being terminated" in error.message:
-        return reconciling("Deleting", error.message), waiting
-    return stalled(
-        "QuotaExceeded" if "exceeded quota" in error.message else reason, error.message
-    ), waiting
+class Interrupted(Exception):
+    """The pass cannot go on. This is what to report, and when to try again."""
+
+    def __init__(self, state: State, outcome: Outcome = NOTHING, trace: str = "") -> None:
+        super().__init__(state.message)
+        self.state = state
+        self.outcome = outcome
+        self.trace = trace  # For the log, if an unexpected exception is the cause.
+
+
+class Superseded(Interrupted):
+    """What the pass was shown is out of date. That is no fault: the next one starts at once."""
+
+    def __init__(self, changed: str = "An object") -> None:
+        super().__init__(reconciling("Retrying", f"{changed} changed during this pass."))
+        self.changed = changed
 
 
 def _sooner(one: float | None, other: float | None) -> float | None:

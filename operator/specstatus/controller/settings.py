@@ -19,6 +19,16 @@ def hash_annotation(parent: Kind) -> str:
     return f"{parent.group}/manifest-hash"
 
 
+def kept_annotation(parent: Kind) -> str:
+    """The annotation that names the parent of a kept child, in place of an owner reference."""
+    return f"{parent.group}/kept-for"
+
+
+def ttl_annotation(parent: Kind) -> str:
+    """The annotation that holds a Job's TTL for as long as passes name the Job."""
+    return f"{parent.group}/ttl-seconds-after-finished"
+
+
 @dataclass(frozen=True)
 class Timing:
     """In seconds. docs/reliability.md has the recovery times that follow from these."""
@@ -35,6 +45,8 @@ class Timing:
     soon: float = 2
     retry: float = 5
     recheck: float = 20
+    # The longest pause after a failure that `reconcile` reports with no time of its own.
+    reported_failure: float = 60
     # The longest pause between repairs of something that keeps being undone.
     contested: float = 30
     # How long the garbage collector gets to remove the child of an earlier object of the same name.

@@ -42,8 +42,12 @@ class Traits:
     text_map: str | None = None
     # Its spec holds no data. Only there may we remove a field that somebody else has set.
     may_remove_from_spec: bool = False
-    # The field of its spec that admission may not change, since the status would then be false.
-    exact_field: str = "replicas"
+    # To delete it destroys data, so `prune` never does.
+    is_never_pruned: bool = False
+    # Its replica count stays when it leaves the manifest.
+    holds_replicas: bool = False
+    # The field of its spec after which Kubernetes deletes it.
+    ttl_field: str = ""
     # A field of its spec, and a value that the server keeps when it leaves the manifest.
     sticky_value: tuple[str, str] | None = None
     # The kinds that we list to learn why its pods do not start. `rbac` grants that.
@@ -52,15 +56,24 @@ class Traits:
 
 _BUILT_IN = Traits()
 _CUSTOM = Traits(is_custom=True)
+_NEVER_PRUNED = Traits(is_never_pruned=True)
 _SPECIAL = {
+    "customresourcedefinitions.apiextensions.k8s.io": _NEVER_PRUNED,
+    "namespaces": _NEVER_PRUNED,
+    "persistentvolumeclaims": _NEVER_PRUNED,
+    "persistentvolumes": _NEVER_PRUNED,
     "configmaps": Traits(shared_maps=("data", "binaryData"), text_map="data"),
     "secrets": Traits(holds_secrets=True, shared_maps=("data",), text_map="stringData"),
     "services": Traits(may_remove_from_spec=True, sticky_value=("clusterIP", "None")),
-    "jobs.batch": Traits(pod_evidence=(PODS, EVENTS)),
+    "jobs.batch": Traits(ttl_field="ttlSecondsAfterFinished", pod_evidence=(PODS, EVENTS)),
     "cronjobs.batch": Traits(may_remove_from_spec=True),
     "daemonsets.apps": Traits(may_remove_from_spec=True, pod_evidence=(PODS, EVENTS)),
-    "deployments.apps": Traits(may_remove_from_spec=True, pod_evidence=(REPLICA_SETS,)),
-    "statefulsets.apps": Traits(may_remove_from_spec=True, pod_evidence=(PODS, EVENTS)),
+    "deployments.apps": Traits(
+        holds_replicas=True, may_remove_from_spec=True, pod_evidence=(REPLICA_SETS,)
+    ),
+    "statefulsets.apps": Traits(
+        holds_replicas=True, may_remove_from_spec=True, pod_evidence=(PODS, EVENTS)
+    ),
 }
 
 

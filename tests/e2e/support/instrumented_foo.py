@@ -20,7 +20,7 @@ async def reconcile(foo, writer):
     if "HANG" in orders:
         await asyncio.Event().wait()
     if "BREAK_HANDLER" in orders:
-        for owned in writer._pass.services.owned.values():
+        for owned in writer._pass.context.owned.values():
             owned.store.listeners.append(break_on_an_event)
     if "CANCEL" in orders and not cancelled:
         for task in asyncio.all_tasks():

@@ -17,9 +17,8 @@ from tests.e2e.support.timing import timing
 GROUP = "parents.example.com/v1"
 KINDS = {
     "Parent": Kind(GROUP, "Parent", "parents"),
-    "ClusterParent": Kind(
-        GROUP, "ClusterParent", "clusterparents", namespaced=False
-    ),  # It has a finalizer.
+    # It has a finalizer.
+    "ClusterParent": Kind(GROUP, "ClusterParent", "clusterparents", namespaced=False),
 }
 OTHERS = [
     Kind(f"gadgets.example.com/{os.environ.get('GADGET_VERSION', 'v1')}", "Gadget", "gadgets"),
@@ -32,10 +31,12 @@ OTHERS = [
     Kind("v1", "ServiceAccount", "serviceaccounts"),
 ]
 GATEWAY = Kind("gateway.networking.k8s.io/v1", "Gateway", "gateways")
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 MODELS = {name: getattr(kinds, name) for name in kinds.__all__ if name != "WorkloadStatus"}
 MODELS |= {
-    kind.name: type(kind.name, (Object,), {"KIND": kind}) for kind in (*OTHERS, NAMESPACE, GATEWAY)
+    kind.name: type(kind.name, (Object,), {"KIND": kind})
+    for kind in (*OTHERS, NAMESPACE, GATEWAY, CLAIM)
 }
 USUALLY_OWNED = "Deployment StatefulSet Service ConfigMap Secret Gadget"
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from specstatus.conditions import State, reconciling, stalled
+from specstatus.controller.backoff import NO_ATTEMPTS, Backoff
 from specstatus.controller.children.manifest import Manifest
 from specstatus.controller.children.matching import (
     Match,
@@ -11,13 +12,12 @@ from specstatus.controller.children.matching import (
     first_step,
     has_drifted,
     has_old_hash,
+    has_our_labels,
     is_owned,
     matches,
     obstacle_in,
-    wrong_label,
 )
-from specstatus.controller.children.projections import Child
-from specstatus.controller.children.repairs import NO_REPAIRS, Repairs
+from specstatus.controller.children.projection import Child
 from specstatus.controller.outcome import NOTHING, Outcome
 from specstatus.controller.settings import Timing
 
@@ -29,7 +29,9 @@ class ChildMemory:
     match: Match | None = None
     foreign_fields: bytes = b""  # At the time of the match.
     was_unacceptable: bool = False  # The server made of it something that we cannot accept.
-    repairs: Repairs = NO_REPAIRS
+    is_ttl_forced: bool = False  # Admission puts back the TTL that we hold back.
+    is_spared: bool = False  # `prune` has left it, and has said so.
+    repairs: Backoff = NO_ATTEMPTS
     waiting_since: float | None = None  # For the garbage collector.
 
 
@@ -43,14 +45,14 @@ class Situation(NamedTuple):
     is_only_child: bool  # It has its parent's name, and the controller owns no other kind.
 
 
-class Keep(NamedTuple):
+class Accept(NamedTuple):
     """The child is what the server makes of the manifest."""
 
 
 class Leave(NamedTuple):
-    """The child is not right, and we must not write it now."""
+    """We must not write the child now."""
 
-    obstacle: State
+    obstacle: State | None
     outcome: Outcome = NOTHING
 
 
@@ -65,12 +67,14 @@ class AwaitCollector(NamedTuple):
 class Write(NamedTuple):
     """Apply the manifest."""
 
-    # Set only our owner reference and labels, and leave all else as it is.
-    metadata_only: bool = False
+    # Set only what ties the child to its parent, and leave all else as it is.
+    mark_only: bool = False
     # Read the parent live first. Its deletion may reach us later than the effects on the child.
-    confirm_parent: bool = False
+    confirm_parent: bool = True
     # Make the manifest's fields ours alone first, or they could never be removed.
     claim_fields: bool = False
+    # Also remove the fields that the parent's earlier operator set.
+    inherit_fields: bool = False
     # Also remove the fields that came with the drift.
     remove_additions: bool = False
     first_step: Manifest | None = None
@@ -79,10 +83,22 @@ class Write(NamedTuple):
     event: tuple[str, str] | None = None  # A reason and a message, for if the child changes.
 
 
-Decision = Keep | Leave | AwaitCollector | Write
+Decision = Accept | Leave | AwaitCollector | Write
 
 
 def decide(
+    manifest: Manifest, child: Child | None, memory: ChildMemory, situation: Situation
+) -> Decision:
+    decision = _what_is_needed(manifest, child, memory, situation)
+    if not isinstance(decision, Write) or not decision.longest_pause:
+        return decision
+    if pause := memory.repairs.pause(situation.now, decision.longest_pause):
+        known = obstacle_in(manifest, child) if child and memory.was_unacceptable else None
+        return Leave(known or _contested(manifest), Outcome(again_after=pause))
+    return decision
+
+
+def _what_is_needed(
     manifest: Manifest, child: Child | None, memory: ChildMemory, situation: Situation
 ) -> Decision:
     title, timing = manifest.title, situation.timing
@@ -91,93 +107,75 @@ def decide(
     if child.metadata.deletion_timestamp:
         waiting = reconciling("WaitingForName", f"{title} is being deleted.")
         return Leave(waiting, Outcome(back_off_to=timing.soon))
-    if is_owned(child.metadata, manifest.parent):
-        if manifest.create_only:
-            return _keep_visible(manifest, child, memory, situation)
-        if matches(manifest, child, memory.match) and not alteration(manifest, child):
-            return Keep()
+    if is_owned(child, manifest.parent):
+        if manifest.create_only or (
+            matches(manifest, child, memory.match) and not alteration(manifest, child)
+        ):
+            return _mark(manifest, child, memory, timing)
         return _update(manifest, child, memory, situation)
 
     owners = child.metadata.owner_references
-    if not owners and manifest.identity.items() <= child.metadata.labels.items():
-        return _adopt(manifest, child)
     if any(o.is_a(manifest.parent_kind) and o.name == manifest.parent.name for o in owners):
         return _await_collector(manifest, child, memory, situation)
+    is_free = not owners or child.kept_for == manifest.parent.name
+    if is_free and has_our_labels(manifest, child):
+        return _adopt(manifest, child, timing)
     taken = stalled("NameTaken", f"{title} exists and is not ours. Delete it, or use another name.")
     return Leave(taken, Outcome(back_off_to=timing.recheck))
 
 
-def _create(manifest: Manifest, memory: ChildMemory, situation: Situation) -> Decision:
-    if memory.match:
-        was_deleted = memory.match.fingerprint == manifest.fingerprint
-    else:  # Among several children, it may be one that an earlier release did not make.
-        was_deleted = situation.was_ready and situation.is_only_child
-    if not was_deleted:
-        return Write(confirm_parent=not situation.is_first_pass)
-    repair = Write(
-        confirm_parent=True,
-        longest_pause=situation.timing.contested,
-        event=("DriftRepaired", f"{manifest.title} was deleted, and is put back."),
-    )
-    return _unless_too_soon(repair, _contested(manifest), memory, situation)
+def _create(manifest: Manifest, memory: ChildMemory, situation: Situation) -> Write:
+    # With no memory, one child among several may be one that an earlier release did not make.
+    if memory.match or (situation.was_ready and situation.is_only_child):
+        event = "DriftRepaired", f"{manifest.title} was deleted, and is put back."
+        return Write(longest_pause=situation.timing.contested, event=event)
+    return Write(confirm_parent=not situation.is_first_pass)
 
 
-def _adopt(manifest: Manifest, child: Child) -> Decision:
-    if manifest.parent.deletion_timestamp:  # The person has orphaned it, in order to keep it.
-        return Keep()
-    adoption = Write(
-        confirm_parent=True, event=("Adopted", f"{manifest.title} had our labels and no owner.")
-    )
+def _adopt(manifest: Manifest, child: Child, timing: Timing) -> Decision:
+    if manifest.parent.deletion_timestamp and not manifest.keep:
+        return Leave(None)  # The person has orphaned it, in order to keep it.
+    event = "Adopted", f"{manifest.title} had our labels and no owner."
+    adoption = Write(longest_pause=timing.contested, event=event)
     if manifest.create_only:
-        return adoption._replace(metadata_only=True)
+        return adoption._replace(mark_only=True)
     return adoption._replace(claim_fields=True, first_step=first_step(manifest, child))
 
 
-def _keep_visible(
-    manifest: Manifest, child: Child, memory: ChildMemory, situation: Situation
-) -> Decision:
-    """A child that was only created stays as it is. But without our labels no watch shows it."""
-    if not wrong_label(manifest, child.metadata) and not has_old_hash(manifest, child):
-        return Keep()
-    repair = Write(
-        metadata_only=True, confirm_parent=True, longest_pause=situation.timing.contested
-    )
-    meanwhile = obstacle_in(manifest, child) if memory.was_unacceptable else None
-    return _unless_too_soon(repair, meanwhile or _contested(manifest), memory, situation)
+def _mark(manifest: Manifest, child: Child, memory: ChildMemory, timing: Timing) -> Decision:
+    """The child's content stays. But it must be watched, collected, and not expire too soon."""
+    is_altered = manifest.create_only and alteration(manifest, child)
+    would_expire = manifest.ttl is not None and child.has_ttl and not memory.is_ttl_forced
+    if not (is_altered or would_expire or has_old_hash(manifest, child)):
+        return Accept()
+    is_drift = memory.match is not None and not has_our_labels(manifest, child)
+    event = _drift_repaired(manifest) if is_drift else None
+    return Write(mark_only=True, longest_pause=timing.contested, event=event)
 
 
-def _update(
-    manifest: Manifest, child: Child, memory: ChildMemory, situation: Situation
-) -> Decision:
-    step, timing = first_step(manifest, child), situation.timing
+def _update(manifest: Manifest, child: Child, memory: ChildMemory, situation: Situation) -> Write:
+    timing, may_remove = situation.timing, manifest.traits.may_remove_from_spec
+    owns_nothing = not child.outline  # It was restored, or somebody has wiped its managedFields.
+    write = Write(claim_fields=owns_nothing, first_step=first_step(manifest, child))
     is_same_manifest = memory.match is not None and memory.match.fingerprint == manifest.fingerprint
     if is_same_manifest and memory.was_unacceptable:
-        retry = Write(first_step=step, longest_pause=timing.recheck)
-        obstacle = obstacle_in(manifest, child) or _contested(manifest)
-        return _unless_too_soon(retry, obstacle, memory, situation)
+        return write._replace(confirm_parent=False, longest_pause=timing.recheck)
 
-    owns_nothing = not child.outline  # Somebody has wiped or forged its managedFields.
-    if not has_drifted(manifest, child, memory.match, situation.was_ready):
-        return Write(claim_fields=owns_nothing, first_step=step)
-    may_remove = manifest.traits.may_remove_from_spec
-    repair = Write(
-        confirm_parent=True,
-        claim_fields=owns_nothing,
-        remove_additions=may_remove and not owns_nothing and bool(child.foreign_fields),
-        first_step=step,
+    was_never_ours = memory.match is None and child.manifest_hash is None
+    if may_remove and was_never_ours and not has_our_labels(manifest, child):
+        event = "Adopted", f"{manifest.title} had this owner, and not our labels."
+        return write._replace(claim_fields=True, inherit_fields=True, event=event)
+
+    is_drift = has_drifted(manifest, child, memory.match, situation.was_ready)
+    if not is_drift and not is_same_manifest:
+        return write._replace(confirm_parent=False)
+    # Another release may have undone our manifest under our own name. That is a repair too.
+    has_additions = is_drift and not owns_nothing and bool(child.foreign_fields)
+    return write._replace(
+        remove_additions=may_remove and has_additions,
         longest_pause=timing.contested,
-        event=("DriftRepaired", f"{manifest.title} was changed, and is put back."),
+        event=_drift_repaired(manifest),
     )
-    return _unless_too_soon(repair, _contested(manifest), memory, situation)
-
-
-def _unless_too_soon(
-    repair: Write, meanwhile: State, memory: ChildMemory, situation: Situation
-) -> Decision:
-    assert repair.longest_pause is not None
-    if pause := memory.repairs.pause(situation.now, repair.longest_pause):
-        return Leave(meanwhile, Outcome(again_after=pause + 0.1))
-    return repair
 
 
 def _await_collector(
@@ -185,13 +183,17 @@ def _await_collector(
 ) -> Decision:
     """The garbage collector can miss an owner whose name was reused at once."""
     waited = situation.now - (memory.waiting_since or situation.now)
-    is_ours_alone = child.is_applied and len(child.metadata.owner_references) == 1
+    is_ours_alone = [child.applied_for] == [owner.uid for owner in child.metadata.owner_references]
     message = f"{manifest.title} belongs to an earlier {manifest.parent_kind.name} of this name."
     return AwaitCollector(
         reconciling("WaitingForName", message),
         Outcome(back_off_to=situation.timing.soon),
         delete=is_ours_alone and waited > situation.timing.collector,
     )
+
+
+def _drift_repaired(manifest: Manifest) -> tuple[str, str]:
+    return "DriftRepaired", f"{manifest.title} was changed, and is put back."
 
 
 def _contested(manifest: Manifest) -> State:

@@ -7,9 +7,7 @@ In FieldsV1, f:NAME is a field, k:{KEY} an item of a map list, v:VALUE an item o
 container itself, and a step with nothing below it is a whole value.
 """
 
-import re
-from collections.abc import Callable, Iterator
-from decimal import ROUND_UP, Decimal
+from collections.abc import Callable, Container, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -18,14 +16,14 @@ import msgspec
 from specstatus.resources import Json
 
 Path = tuple[str, ...]
-Digest = Callable[[Any, str], int]
+Digest = Callable[[Any], int]
+Mark = tuple[str, str]  # The steps below f:metadata to what ties a child to its parent.
 
 # In an outline, a whole value that somebody else owns and we do not.
 _TAKEN = None
 # In an outline, the key of a map that we own though the object lacks it. No field has this name.
 _ABSENT = 0
 _MOST_KEY_FIELDS = 10
-_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]|[KMGTPE]i)?")
 
 
 def is_ours(entry: Json, manager: str) -> bool:
@@ -37,22 +35,30 @@ def applied_by(body: Json, manager: str) -> Json:
     return next((entry.get("fieldsV1", {}) for entry in entries if is_ours(entry, manager)), {})
 
 
-def set_by_others(body: Json, manager: str) -> list[Json]:
+def set_by_others(body: Json, manager: str, only: Container[str] | None = None) -> list[Json]:
     return [
         entry.get("fieldsV1", {})
         for entry in body["metadata"].get("managedFields", ())
         if entry.get("subresource") != "status" and not is_ours(entry, manager)
+        if only is None or entry.get("manager") in only
     ]
 
 
-def has_set_owner(body: Json, manager: str, uid: str) -> bool:
-    """Whether this manager wrote the reference to this owner. In a copy, the copier did."""
-    return any(
-        f'k:{{"uid":"{uid}"}}'
-        in entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:ownerReferences", ())
+def reference(uid: str) -> Mark:
+    return "f:ownerReferences", f'k:{{"uid":"{uid}"}}'
+
+
+def annotation(name: str) -> Mark:
+    return "f:annotations", f"f:{name}"
+
+
+def setters(body: Json, mark: Mark) -> set[str]:
+    """The field managers that own this mark."""
+    return {
+        entry.get("manager")
         for entry in body["metadata"].get("managedFields", ())
-        if entry.get("manager") == manager
-    )
+        if mark[1] in entry.get("fieldsV1", {}).get("f:metadata", {}).get(mark[0], ())
+    }
 
 
 def unite(one: Json, other: Json) -> Json:
@@ -64,7 +70,7 @@ def item_key(step: str) -> Any:
     return msgspec.json.decode(step[2:])
 
 
-def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = "") -> Any:
+def outline(value: Any, ours: Json, theirs: Json, digest: Digest) -> Any:
     """The shape of what we own of a live value, which is all that the cache keeps of it.
 
     A map stays a map, a list becomes [key, outline] for each of our items in their live order,
@@ -72,7 +78,7 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
     """
     if isinstance(value, list):
         return [
-            [item_key(step), _below(item, ours[step], theirs.get(step, {}), digest, name, "")]
+            [item_key(step), _below(item, ours[step], theirs.get(step, {}), digest)]
             for item, step in _owned_items(value, ours)
         ]
     shape: dict[str | int, Any] = {_ABSENT: _TAKEN} if value is None and ours.keys() - {"."} else {}
@@ -82,11 +88,11 @@ def outline(value: Any, ours: Json, theirs: Json, digest: Digest, name: str = ""
     for step, below in ours.items():
         if step != ".":
             key = step[2:]
-            shape[key] = _below(value.get(key), below, theirs.get(step, {}), digest, name, key)
+            shape[key] = _below(value.get(key), below, theirs.get(step, {}), digest)
     for step in theirs:
         if step != "." and (key := step[2:]) not in shape:
             in_parts = theirs[step] and isinstance(value.get(key), dict | list)
-            parts = outline(value[key], {}, theirs[step], digest, key) if in_parts else {}
+            parts = outline(value[key], {}, theirs[step], digest) if in_parts else {}
             shape[key] = _TAKEN if parts == {} else parts
     return shape
 
@@ -142,35 +148,31 @@ def without_emptied(manifest: Any, shape: Any, keeps_empty: bool) -> Any:
     return rest
 
 
-def has_values(manifest: Any, shape: Any, within: str = "", name: str = "") -> bool:
+def has_values(manifest: Any, shape: Any) -> bool:
     """Whether we own exactly the manifest's fields, with its values."""
     if isinstance(shape, int):
-        return shape == value_digest(manifest, within)
+        return shape == value_digest(manifest)
     if shape == {}:
         return not manifest
     if isinstance(shape, dict) and isinstance(manifest, dict | None):
         return all(
-            has_values(manifest[key], below, name, key)
+            has_values(manifest[key], below)
             if manifest and key in manifest
             else _owns_nothing(below)
             for key, below in shape.items()
         )
     if isinstance(shape, list) and isinstance(manifest, list | tuple):
         pairs = zip(manifest, shape, strict=False)
-        return all(has_values(item, below, name) for item, (_, below) in pairs)
+        return all(has_values(item, below) for item, (_, below) in pairs)
     return False
 
 
-def value_digest(value: Any, within: str) -> int:
-    """Evens out only what is certain: the server omits what is empty, and respells quantities."""
-    if within in ("requests", "limits") and (match := _QUANTITY.fullmatch(str(value))):
-        unit = (match[2] or " ").replace("K", "k")
-        scale = Decimal(1024 if unit[1:] else 1000) ** ("num kMGTPE".index(unit[0]) - 3)
-        value = str((Decimal(match[1]) * scale * 1000).to_integral_value(ROUND_UP).normalize())
+def value_digest(value: Any) -> int:
+    """The server omits what is empty."""
     return hash(msgspec.json.encode(None if value in ("", [], (), {}) else value, order="sorted"))
 
 
-def no_digest(value: Any, within: str) -> int:
+def no_digest(value: Any) -> int:
     return 0
 
 
@@ -188,11 +190,11 @@ def _owned_items(items: list[Any], owned: Json) -> Iterator[tuple[Any, str]]:
     return ((item, step) for item in items if (step := steps.get(identity(item))))
 
 
-def _below(value: Any, ours: Json, theirs: Json, digest: Digest, within: str, name: str) -> Any:
+def _below(value: Any, ours: Json, theirs: Json, digest: Digest) -> Any:
     # A map that has lost all our keys looks like a whole value, but is empty or has others' keys.
     if ours or value == {} or (theirs and isinstance(value, dict)):
-        return outline(value, ours, theirs, digest, name)
-    return digest(value, within)
+        return outline(value, ours, theirs, digest)
+    return digest(value)
 
 
 def has_key(item: Any, key: Any) -> bool:

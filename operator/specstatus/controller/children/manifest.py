@@ -2,12 +2,19 @@
 
 import base64
 import hashlib
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
 
 from specstatus.controller.observe.logs import warn_once
-from specstatus.controller.settings import MANAGED_BY, hash_annotation, name_label
+from specstatus.controller.settings import (
+    MANAGED_BY,
+    hash_annotation,
+    kept_annotation,
+    name_label,
+    ttl_annotation,
+)
 from specstatus.controller.traits import Traits, traits_of
 from specstatus.errors import UsageError
 from specstatus.plain import to_plain
@@ -27,6 +34,21 @@ class Manifest(NamedTuple):
     identity: dict[str, str]  # The labels that say whose it is.
     mirrored: dict[str, str | None]  # The labels of its shard. None for one that it must lack.
     create_only: bool = False  # A child that exists counts as matching.
+    keep: bool | None = None  # With None, a child that is kept stays so.
+    ttl: int | None = None  # Held back, or the child would be deleted and then made again.
+
+    @property
+    def manager(self) -> str:
+        return self.identity[MANAGED_BY]
+
+    @property
+    def spec(self) -> Json:
+        spec = self.content.get("spec")
+        return spec if isinstance(spec, dict) else {}
+
+    @property
+    def references(self) -> list[Json]:
+        return list(self.content["metadata"].get("ownerReferences", ()))
 
     @property
     def title(self) -> str:
@@ -41,15 +63,21 @@ class Manifest(NamedTuple):
         """For the annotation. A Secret gets none: a reader could test guesses against it."""
         return None if self.traits.holds_secrets else self.digest
 
+    def as_kept(self) -> "Manifest":
+        """With an annotation in place of our owner reference, so nothing in it names a uid."""
+        content = _annotated(self.content, kept_annotation(self.parent_kind), self.parent.name)
+        del content["metadata"]["ownerReferences"]
+        if others := [owner for owner in self.references if owner.get("uid") != self.parent.uid]:
+            content["metadata"]["ownerReferences"] = others
+        digest = _digest(self.kind, content, self.mirrored)
+        return self._replace(content=content, digest=digest, keep=True)
+
     def with_hash(self) -> Json:
         if self.hash is None:
             return self.content
-        metadata = self.content["metadata"]
-        annotation = {hash_annotation(self.parent_kind): self.hash}
-        metadata = metadata | {"annotations": metadata.get("annotations", {}) | annotation}
-        return self.content | {"metadata": metadata}
+        return _annotated(self.content, hash_annotation(self.parent_kind), self.hash)
 
-    def body(self, precondition: dict[str, str]) -> Json:
+    def body(self) -> Json:
         """The body of an apply."""
         content = self.with_hash()
         return {
@@ -58,8 +86,7 @@ class Manifest(NamedTuple):
             **{name: {} for name in self.traits.shared_maps},
             **content,
             # Annotations are a shared map too.
-            "metadata": {"annotations": {}, **content["metadata"], "name": self.key[1]}
-            | precondition,
+            "metadata": {"annotations": {}, **content["metadata"], "name": self.key[1]},
         }
 
 
@@ -90,6 +117,11 @@ def complete(
             f"The generateName of a {kind.name} is ignored, since each pass must find the same"
             " child again. Set metadata.name, or leave it out to use the parent's."
         )
+    if metadata.get("ownerReferences") in ([], ()):
+        warn_once(
+            f"The empty ownerReferences of a {kind.name} is ignored. For a child that outlives its"
+            " parent, pass keep=True."
+        )
     name = str(parent.name if metadata.get("name") is None else metadata["name"])
     key = _key(kind, name, metadata.get("namespace"), parent)
     identity = {MANAGED_BY: manager, name_label(parent_kind): parent.name}
@@ -101,23 +133,48 @@ def complete(
         "controller": True,
         "blockOwnerDeletion": True,
     }
+    mirrored = {label: parent.labels.get(label) for label in sorted(shard)}
     labels = {k: v for k, v in (metadata.get("labels") or {}).items() if k not in shard} | identity
     content["metadata"] = {name: metadata[name] for name in _OWNABLE_METADATA if metadata.get(name)}
     content["metadata"] |= {
-        "labels": labels,
+        "labels": labels | {label: value for label, value in mirrored.items() if value is not None},
         "ownerReferences": [*(metadata.get("ownerReferences") or ()), owner],
     }
+    # Annotations that were copied from a kept object must not make this one kept too.
+    content["metadata"].get("annotations", {}).pop(kept_annotation(parent_kind), None)
     if traits.holds_secrets:
         _move_string_data(content)
-    # Without the shard's labels: a new annotation would raise a Deployment's generation.
-    text = msgspec.json.encode([kind.api_version, content], order="sorted")
-    digest = hashlib.sha256(text).hexdigest()[:20]
-    mirrored = {label: parent.labels.get(label) for label in sorted(shard)}
-    labels |= {label: value for label, value in mirrored.items() if value is not None}
+    spec = content["spec"] if isinstance(content.get("spec"), dict) else {}
+    ttl = spec.get(traits.ttl_field)
+    if type(ttl) is int and ttl >= 0:
+        del spec[traits.ttl_field]
+        content = _annotated(content, ttl_annotation(parent_kind), str(ttl))
+    else:  # The server says what is wrong with any other value.
+        ttl = None
+    digest = _digest(kind, content, shard)
     for shared in traits.shared_maps:  # To the server, an empty one is the same as none.
         if content.get(shared) in (None, {}):
             content.pop(shared, None)
-    return Manifest(kind, traits, key, parent_kind, parent, content, digest, identity, mirrored)
+    if traits.holds_replicas and spec.get("replicas", 0) is None:  # A null would set it to 1.
+        del spec["replicas"]
+    return Manifest(
+        kind, traits, key, parent_kind, parent, content, digest, identity, mirrored, ttl=ttl
+    )
+
+
+def _digest(kind: Kind, content: Json, shard: Collection[str]) -> str:
+    """Without the shard's labels: a new annotation would raise a Deployment's generation."""
+    if shard:
+        labels = {k: v for k, v in content["metadata"]["labels"].items() if k not in shard}
+        content = content | {"metadata": content["metadata"] | {"labels": labels}}
+    text = msgspec.json.encode([kind.api_version, content], order="sorted")
+    return hashlib.sha256(text).hexdigest()[:20]
+
+
+def _annotated(content: Json, name: str, value: str) -> Json:
+    metadata = content["metadata"]
+    annotations = metadata.get("annotations", {}) | {name: value}
+    return content | {"metadata": metadata | {"annotations": annotations}}
 
 
 def _key(kind: Kind, name: str, namespace: str | None, parent: Metadata) -> Key:

@@ -2,12 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import msgspec
-
 from specstatus.conditions import State, stalled
 from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.children.manifest import Manifest
-from specstatus.controller.children.projections import Child
+from specstatus.controller.children.projection import Child
 from specstatus.controller.settings import hash_annotation
 from specstatus.resources import Json, Metadata
 
@@ -20,16 +18,31 @@ class Match(NamedTuple):
 
     fingerprint: int
     outline: int
-    has_hash: bool
 
     @classmethod
     def of(cls, manifest: Manifest, child: Child) -> "Match":
-        outline = hash((child.manifest_hash, child.outline))
-        return cls(manifest.fingerprint, outline, child.manifest_hash is not None)
+        return cls(manifest.fingerprint, hash((child.manifest_hash, child.outline)))
 
 
-def is_owned(child: Metadata, parent: Metadata) -> bool:
-    return any(owner.uid == parent.uid for owner in child.owner_references)
+def is_owned(child: Child, parent: Metadata) -> bool:
+    """It has a reference to this parent, whoever has set that, or we keep it for this parent."""
+    owners = child.metadata.owner_references
+    return any(owner.uid == parent.uid for owner in owners) or child.applied_for == parent.key
+
+
+def has_our_labels(manifest: Manifest, child: Child) -> bool:
+    return manifest.identity.items() <= child.metadata.labels.items()
+
+
+def is_marked(manifest: Manifest, child: Child) -> bool:
+    """Whether we have set the reference, or for a kept child the annotation, and not the other."""
+    parent = manifest.parent
+    versions = [o.api_version for o in child.metadata.owner_references if o.uid == parent.uid]
+    if manifest.keep:
+        return child.applied_for == parent.key and not versions
+    # The garbage collector cannot follow a reference to a version that is no longer served.
+    is_current = versions == [manifest.parent_kind.api_version]
+    return child.applied_for == parent.uid and is_current and child.kept_for is None
 
 
 def matches(manifest: Manifest, child: Child, last: Match | None) -> bool:
@@ -38,21 +51,15 @@ def matches(manifest: Manifest, child: Child, last: Match | None) -> bool:
         return False
     if last == Match.of(manifest, child):
         return True
-    shape = _shape(child)
-    if child.manifest_hash is not None:
-        is_same = child.manifest_hash == manifest.hash
-        return is_same and not lost_fields(manifest, shape, hashed=True)
-    # It is a Secret, or it comes from a release that wrote no hash. The second kind gets a hash
-    # with its next write, and must not lose it again.
-    if manifest.hash and last and (last.has_hash or last.fingerprint != manifest.fingerprint):
+    shape = child.shape
+    if child.manifest_hash != manifest.hash or lost_fields(manifest, shape):
         return False
-    is_whole = not lost_fields(manifest, shape, hashed=False)
-    return is_whole and fields.has_values(manifest.content, shape)
+    return manifest.hash is not None or fields.has_values(manifest.content, shape)
 
 
 def has_drifted(manifest: Manifest, child: Child, last: Match | None, was_ready: bool) -> bool:
     """Whether it once matched this very manifest, and somebody has changed it since."""
-    lost = lost_fields(manifest, _shape(child), hashed=child.manifest_hash is not None)
+    lost = lost_fields(manifest, child.shape)
     if child.manifest_hash not in (None, manifest.hash):
         return is_rolled_back(manifest, lost)  # If not, the other manifest was our own.
     if last is not None and last.fingerprint == manifest.fingerprint:
@@ -74,8 +81,8 @@ def is_rolled_back(manifest: Manifest, lost: list[Loss]) -> bool:
     return (("metadata", "annotations", hash_annotation(manifest.parent_kind)), True) in lost
 
 
-def lost_fields(manifest: Manifest, shape: Any, *, hashed: bool) -> list[Loss]:
-    content: Json = manifest.with_hash() if hashed else manifest.content
+def lost_fields(manifest: Manifest, shape: Any) -> list[Loss]:
+    content: Json = manifest.with_hash()
     if "status" not in shape:  # With a status subresource, an apply ignores it.
         content = {name: value for name, value in content.items() if name != "status"}
     return list(fields.missing(content, shape, manifest.traits.is_custom))
@@ -88,7 +95,7 @@ def first_step(manifest: Manifest, child: Child) -> Manifest | None:
     null that it has made of it. That matters: a selector of `{}` means all, and none means none.
     So we first apply the manifest without that map, and then with it.
     """
-    content = fields.without_emptied(manifest.content, _shape(child), manifest.traits.is_custom)
+    content = fields.without_emptied(manifest.content, child.shape, manifest.traits.is_custom)
     is_needed = content != manifest.content
     return manifest._replace(content=content, digest="unfinished") if is_needed else None
 
@@ -102,7 +109,7 @@ def obstacle_in(manifest: Manifest, child: Child) -> State | None:
         return stalled("ChildAltered", f"Admission changes {title}: {change}.")
     if child.has_sticky_value and manifest.traits.sticky_value and not manifest.create_only:
         field, value = manifest.traits.sticky_value
-        if _in_spec(manifest, field) != value:
+        if manifest.spec.get(field) != value:
             message = (
                 f"{title} still has spec.{field}: {value}, which is immutable."
                 " Delete it, and it is made again as the manifest asks."
@@ -113,12 +120,15 @@ def obstacle_in(manifest: Manifest, child: Child) -> State | None:
 
 def alteration(manifest: Manifest, child: Child) -> str | None:
     """Admission may change any value but these, which would make the status false."""
-    field = manifest.traits.exact_field
-    wanted = _in_spec(manifest, field)
-    is_different = isinstance(wanted, int) and child.exact_value not in (None, wanted)
+    wanted = manifest.spec.get("replicas")
+    is_different = isinstance(wanted, int) and child.replicas not in (None, wanted)
     if is_different and not manifest.create_only:
-        return f"spec.{field} is {child.exact_value}, not {wanted}"
-    return wrong_label(manifest, child.metadata)
+        return f"spec.replicas is {child.replicas}, not {wanted}"
+    if label := wrong_label(manifest, child.metadata):
+        return label
+    if not is_marked(manifest, child):
+        return "the owner reference or the annotation that ties it to its parent is not ours"
+    return None
 
 
 def wrong_label(manifest: Manifest, child: Metadata) -> str | None:
@@ -127,12 +137,3 @@ def wrong_label(manifest: Manifest, child: Metadata) -> str | None:
         if (found := child.labels.get(label)) != value:
             return f"the label {label} is {found or 'absent'}, not {value or 'absent'}"
     return None
-
-
-def _in_spec(manifest: Manifest, field: str) -> Any:
-    spec = manifest.content.get("spec")
-    return spec.get(field) if isinstance(spec, dict) else None
-
-
-def _shape(child: Child) -> Any:
-    return msgspec.msgpack.decode(child.outline) if child.outline else {}

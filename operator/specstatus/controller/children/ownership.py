@@ -13,18 +13,22 @@ from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.children.managed_fields import applied_by, is_ours, set_by_others, unite
 from specstatus.controller.children.manifest import Manifest
 from specstatus.controller.children.matching import Loss, is_rolled_back, lost_fields
+from specstatus.controller.settings import hash_annotation
 from specstatus.resources import Json
 
+# The field manager that `kubectl rollout undo` has. The other commands add their own name.
+_UNDO = "kubectl"
 _PATH_STEP = re.compile(r"([^.\[\]]+)|\[([^\]]*)\]")
 
 
-def without_co_owners(live: Json, preview: Json, manager: str, manifest: Manifest) -> list[Json]:
+def without_co_owners(live: Json, preview: Json, manifest: Manifest) -> list[Json]:
     """managedFields in which nobody else owns what the manifest names.
 
     Whoever restores a backup owns all its fields. `preview` is a dry run of the coming apply.
     We gain only our labels here. If we gained more and were then killed, the child would look as
     if it had been applied.
     """
+    manager = manifest.manager
     before, named = applied_by(live, manager), applied_by(preview, manager)
     entries = []
     for entry in preview["metadata"].get("managedFields", ()):
@@ -45,45 +49,65 @@ def without_co_owners(live: Json, preview: Json, manager: str, manifest: Manifes
 
 def with_ours(live: Json, manager: str, taken: Json) -> list[Json]:
     """managedFields in which these fields are the manager's alone."""
-    entries = []
-    for entry in live["metadata"]["managedFields"]:
-        change = unite if is_ours(entry, manager) else subtract
-        if owned := change(entry.get("fieldsV1", {}), taken):
-            entries.append(entry | {"fieldsV1": owned})
-    return entries
+    entries = [
+        entry | {"fieldsV1": owned}
+        for entry in live["metadata"].get("managedFields", ())
+        if (owned := subtract(entry.get("fieldsV1", {}), taken))
+    ]
+    return _with_more(entries, taken, manager, "Apply", live["apiVersion"])
 
 
-def added_with_drift(
-    live: Json, manager: str, manifest: Manifest, before: Json | None, *, lost_hash: bool
-) -> Json:
+def with_mark(live: Json, manager: str, mark: fields.Mark) -> list[Json]:
+    """managedFields that show that the manager has set this mark. No apply removes it."""
+    entries = live["metadata"].get("managedFields", [])
+    owned = nested(["f:metadata", *mark], {})
+    return _with_more(entries, owned, manager, "Update", live["apiVersion"])
+
+
+def set_by_earlier_operator(live: Json, manifest: Manifest) -> Json:
+    """What is in the spec from whoever wrote the reference to the parent, and from nobody else."""
+    operators = fields.setters(live, fields.reference(manifest.parent.uid))
+    theirs: Json = reduce(unite, set_by_others(live, manifest.manager, only=operators), {})
+    rest = {entry.get("manager") for entry in live["metadata"].get("managedFields", ())} - operators
+    return _in_spec(reduce(subtract, set_by_others(live, manifest.manager, only=rest), theirs))
+
+
+def added_with_drift(live: Json, manifest: Manifest, before: Json | None) -> Json:
     """What came into the spec with a change to our fields, such as an old command after an undo.
 
-    `before` is what others owned when the child last matched, if we know. That stays, and so does
-    all that is in another part of the spec than the change. A `rollout undo` to a revision from
-    a release that wrote no hash shows only by the loss of our hash.
+    `before` is what others owned when the child last matched. That stays, and so does all that is
+    in another part of the spec than the change. If we do not know it, only a rollback counts.
     """
-    ours, others = applied_by(live, manager), set_by_others(live, manager)
+    ours, others = applied_by(live, manifest.manager), set_by_others(live, manifest.manager)
 
     def lost(theirs: Json) -> list[Loss]:
-        shape = fields.outline(live, ours, theirs, fields.no_digest)
-        return lost_fields(manifest, shape, hashed=True)
+        return lost_fields(manifest, fields.outline(live, ours, theirs, fields.no_digest))
 
+    # An undo to a revision without a hash removes ours. If we never saw the child with a hash,
+    # only the name of the writer tells an undo from any other change.
+    annotations = live["metadata"].get("annotations", {})
+    has_no_hash = hash_annotation(manifest.parent_kind) not in annotations
+    if has_no_hash and before is None:
+        others = set_by_others(live, manifest.manager, only={_UNDO})
+        others = [theirs for theirs in others if _within(theirs, ["f:spec", "f:template"])]
     authors = [theirs for theirs in others if any(is_taken for _, is_taken in lost(theirs))]
     if not authors and before is not None:  # The server does not record who removed a field.
         authors = others
     theirs: Json = reduce(unite, authors, {})
     added = _in_spec(not_in(subtract(theirs, before or {}), manifest.content))
     losses = lost(theirs)
-    if lost_hash or is_rolled_back(manifest, losses):
+    if has_no_hash or is_rolled_back(manifest, losses):
         return added
+    if before is None:
+        return {}
     parts = [[f"f:{name}" for name in path[:2]] for path, _ in losses]
     return reduce(unite, (_within(added, steps) for steps in parts), {})
 
 
-def may_exclude_ours(live: Json, manager: str, manifest: Manifest, refused: Sequence[str]) -> Json:
+def may_exclude_ours(live: Json, manifest: Manifest, refused: Sequence[str]) -> Json:
     """What is in the spec and not in the manifest, at or beside the fields that were refused."""
-    ours = applied_by(live, manager)
-    theirs: Json = reduce(unite, set_by_others(live, manager), {})
+    ours = applied_by(live, manifest.manager)
+    theirs: Json = reduce(unite, set_by_others(live, manifest.manager), {})
     foreign = not_in(theirs, manifest.content)
     found: Json = {}
     for path in refused:
@@ -155,6 +179,18 @@ def subtract(owned: Json, gone: Json) -> Json:
         elif deeper := subtract(below, gone[step]):
             rest[step] = deeper
     return rest
+
+
+def _with_more(
+    entries: list[Json], owned: Json, manager: str, operation: str, api_version: str
+) -> list[Json]:
+    """The entries, with these fields added to the manager's. It may have had none."""
+    for entry in entries:
+        if (entry.get("manager"), entry.get("operation")) == (manager, operation):
+            grown = entry | {"fieldsV1": unite(entry.get("fieldsV1", {}), owned)}
+            return [grown if each is entry else each for each in entries]
+    new = {"manager": manager, "operation": operation, "apiVersion": api_version}
+    return [*entries, new | {"fieldsType": "FieldsV1", "fieldsV1": owned}]
 
 
 def _in_spec(owned: Json) -> Json:

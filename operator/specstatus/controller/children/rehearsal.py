@@ -19,13 +19,13 @@ from specstatus.controller.children.ownership import subtract
 from specstatus.resources import Json
 
 
-def rehearsal_patch(live: Json, manager: str, manifest: Manifest, taken: Json) -> Json:
+def rehearsal_patch(live: Json, manifest: Manifest, taken: Json) -> Json:
     """Sets the manifest's fields, and removes `taken` and what has left the manifest.
 
     It is a merge patch for a custom kind, and else a strategic merge patch.
     """
-    ours = unite(applied_by(live, manager), taken)
-    theirs = subtract(reduce(unite, set_by_others(live, manager), {}), taken)
+    ours = unite(applied_by(live, manifest.manager), taken)
+    theirs = subtract(reduce(unite, set_by_others(live, manifest.manager), {}), taken)
     for shared in ("metadata", *manifest.traits.shared_maps):
         ours.pop(f"f:{shared}", None)
     patch: Json = _with_removals(manifest.content, ours, theirs, not manifest.traits.is_custom)

@@ -10,9 +10,8 @@ from specstatus.controller.generate.columns import printer_columns
 from specstatus.controller.generate.field_path import FieldPath, Warn
 from specstatus.controller.generate.scale import scale_subresource
 from specstatus.controller.generate.schema import object_schema
+from specstatus.names import CONDITION_TYPE, MAX_CONDITION_TYPE_LENGTH
 from specstatus.resources import Json, Resource
-
-_TYPE = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$"  # noqa: E501
 
 _DERIVED: Json = {
     "observedGeneration": {
@@ -30,7 +29,11 @@ _DERIVED: Json = {
             "type": "object",
             "required": ["type", "status", "reason", "message", "lastTransitionTime"],
             "properties": {
-                "type": {"type": "string", "maxLength": 316, "pattern": _TYPE},
+                "type": {
+                    "type": "string",
+                    "maxLength": MAX_CONDITION_TYPE_LENGTH,
+                    "pattern": f"^{CONDITION_TYPE}$",
+                },
                 "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
                 "reason": {
                     "type": "string",

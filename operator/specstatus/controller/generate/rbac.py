@@ -63,9 +63,9 @@ def _needs(definition: Definition) -> Iterator[tuple[Kind, str, str]]:
     yield parent, f"{parent.plural}/status", "patch"
     if definition.owns:  # The server asks for this before it accepts blockOwnerDeletion.
         yield parent, f"{parent.plural}/finalizers", "update"
-    for kind in definition.owns.values():
+    for kind in definition.owned_kinds.values():
         yield kind, kind.plural, "get list watch create patch delete"
         for evidence in traits_of(kind).pod_evidence:
             yield evidence, evidence.plural, "list"
-    for kind in definition.reads.values():
+    for kind in definition.read_kinds.values():
         yield kind, kind.plural, "get list watch"

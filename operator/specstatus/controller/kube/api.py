@@ -21,16 +21,13 @@ from specstatus.resources import Json, Key, Kind
 
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
+JSON_PATCH = "application/json-patch+json"
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
 # The server reads an apply as YAML, which folds or refuses these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _TRIES_WHEN_THROTTLED = 3
-
-
-class Superseded(Exception):
-    """What this pass read is out of date. That is no fault: the next one starts at once."""
 
 
 class Request(NamedTuple):
@@ -88,7 +85,7 @@ class Api:
         method: str,
         path: str,
         query: Mapping[str, str] | None = None,
-        body: Json | None = None,
+        body: Json | list[Json] | None = None,
         content_type: str = JSON,
     ) -> Json:
         data = None if body is None else msgspec.json.encode(body)

@@ -7,10 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from specstatus.conditions import timestamp, truncate
-from specstatus.controller.kube.api import MERGE, Api, Superseded
+from specstatus.controller.kube.api import MERGE, Api
 from specstatus.controller.kube.refusals import is_server_wide, missing_permission
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import about, log
+from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import CLUSTER_EVENTS
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind, Metadata

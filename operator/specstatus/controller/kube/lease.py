@@ -17,10 +17,11 @@ from typing import Any
 
 import click
 
-from specstatus.controller.kube.api import Api, Superseded
+from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.refusals import advise
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import log
+from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import Timing
 from specstatus.controller.tasks import run_together
 from specstatus.errors import ApiError

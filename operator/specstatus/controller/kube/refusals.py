@@ -2,6 +2,9 @@
 
 import re
 
+from specstatus.conditions import State, reconciling, stalled
+from specstatus.controller.outcome import Outcome
+from specstatus.controller.settings import Timing
 from specstatus.errors import ApiError, is_from_admission
 from specstatus.resources import Kind
 
@@ -86,6 +89,29 @@ def missing_owner_permission(error: ApiError, parent: Kind, child: Kind) -> str 
     if "cannot set an ownerRef on a resource you can't delete" in error.message:
         return _grant("delete", child.qualified, "the operator")
     return None
+
+
+def refusal(
+    error: ApiError, timing: Timing, reason: str, problem: str | None = None
+) -> tuple[State, Outcome]:
+    """How to report a failed request. `reason` is for one that the server will always refuse."""
+    if is_owner_kind_unknown(error):
+        return reconciling("WaitingForKind", error.message), Outcome(back_off_to=timing.soon)
+    if is_kind_being_removed(error):
+        message = "The CRD of a kind that this object needs is being deleted."
+        return reconciling("WaitingForKind", message), Outcome(back_off_to=timing.soon)
+    problem = problem or missing_permission(error)
+    fault = Outcome(back_off_to=timing.retry, faulted=True, problem=problem)
+    if is_transient(error) or error.code in (409, 410):  # A conflict, or a list that took too long.
+        return reconciling("Retrying", error.message, failure=True), fault
+    if problem:
+        return stalled("Forbidden", error.message), fault
+    waiting = Outcome(back_off_to=timing.recheck)
+    if "because it is being terminated" in error.message:
+        return reconciling("Deleting", error.message), waiting
+    return stalled(
+        "QuotaExceeded" if "exceeded quota" in error.message else reason, error.message
+    ), waiting
 
 
 def advise(error: ApiError) -> str:

@@ -25,6 +25,7 @@ from specstatus.controller.process.program import Program
 from specstatus.controller.settings import MANAGED_BY, name_label
 from specstatus.controller.watch.selector import Selector
 from specstatus.errors import UsageError
+from specstatus.names import DNS_NAME
 from specstatus.resources import Json
 from specstatus.terminal import printable, run_command
 
@@ -101,6 +102,8 @@ def make_run_command(program: Program) -> click.Command:
         if (options.lease_name or options.lease_namespace) and not options.leader_elect:
             raise click.UsageError("--lease-name and --lease-namespace need --leader-elect.")
         _check_scope(program, options.namespaces)
+        if options.leader_elect and not options.lease_name:
+            _check_name(program.name, "a Lease")
         if sys.platform == "win32":
             raise click.ClickException("An operator needs Linux or macOS, so use WSL.")
         require_recent_kopf()
@@ -153,6 +156,7 @@ def make_rbac_command(program: Program) -> click.Command:
     def rbac(namespaces: tuple[str, ...], account_namespace: str | None) -> None:
         """Print a ServiceAccount with the least permissions, for kubectl apply -f -."""
         _check_scope(program, namespaces)
+        _check_name(program.name, "a ServiceAccount")
         home = account_namespace or next(iter(namespaces), "default")
         if namespaces and any(controller.finalize for controller in program.controllers):
             click.echo(_ROLE_GOES_FIRST.format(name=program.name), err=True)
@@ -177,6 +181,13 @@ def _check_scope(program: Program, namespaces: tuple[str, ...]) -> None:
     for kind in (controller.kind for controller in program.controllers):
         if namespaces and not kind.namespaced:
             raise click.UsageError(f"{kind.name} is cluster-scoped, so leave out --namespace.")
+
+
+def _check_name(name: str, what: str) -> None:
+    if not re.fullmatch(DNS_NAME, name):
+        raise click.UsageError(
+            f"{name!r} is no name for {what}. Use small letters, digits and '-'."
+        )
 
 
 def _print(documents: list[Json]) -> None:

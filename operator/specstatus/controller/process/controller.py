@@ -1,27 +1,26 @@
 """What the author of an operator declares."""
 
 import warnings
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 import click
 
 from specstatus.conditions import State
-from specstatus.controller.definition import Definition, kind_of, kinds_of
+from specstatus.controller.definition import Definition
 from specstatus.controller.generate.crd import make_crd
 from specstatus.controller.process.command import make_run_command, run_main
 from specstatus.controller.process.program import Lifespan, Program
-from specstatus.controller.reconcile.writer import ChildT, Writer
+from specstatus.controller.reconcile.writer import Writer
 from specstatus.controller.settings import Timing
-from specstatus.errors import UsageError
-from specstatus.resources import Json, Kind, Object, Resource
+from specstatus.resources import Json, Resource
 
 ResourceT = TypeVar("ResourceT", bound=Resource)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Controller(Generic[ResourceT, ChildT]):
+class Controller(Definition, Generic[ResourceT]):
     """An operator for one kind.
 
     Attributes:
@@ -55,34 +54,14 @@ class Controller(Generic[ResourceT, ChildT]):
         columns: Titles, each with a path of field names, as in `{"Last": ".status.lastRun"}`.
             `kubectl get` shows them after Ready and Reason. Their types come from the model.
         short_names: Further names for the kind in kubectl, as `deploy` is for Deployments.
-        kind: The parents' kind, if the model does not set `KIND`.
-        child_model: Another way to own one kind, for `writer.apply_child`.
-        child_kind: The kind of `child_model`, if that does not set `KIND`.
     """
 
-    name: str
+    # The other fields are in Definition. These have more exact types here.
     model: type[ResourceT]
-    reconcile: Callable[[ResourceT, Writer[ChildT]], Awaitable[None]]
-    kind: Kind = None  # type: ignore[assignment]  # The model's KIND, unless it is given.
-    owns: Sequence[type[Object]] = ()
-    reads: Sequence[type[Object]] = ()
-    conditions: Sequence[str] = ()
-    finalize: Callable[[ResourceT, Writer[ChildT]], Awaitable[State | None]] | None = None
-    resync: float | None = None
-    timeout: float | None = None
-    scale: bool = False
-    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
-    short_names: Sequence[str] = ()
-    optional: Sequence[type[Object]] = ()
-    permissions: Sequence[Json] = ()
+    reconcile: Callable[[ResourceT, Writer], Awaitable[None]]
+    finalize: Callable[[ResourceT, Writer], Awaitable[State | None]] | None = None
     lifespan: Lifespan | None = None
-    # Together, another way to own one kind.
-    child_kind: Kind = None  # type: ignore[assignment]
-    child_model: type[ChildT] = None  # type: ignore[assignment]
     _timing: Timing = field(default=Timing(), repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "kind", self.kind or getattr(self.model, "KIND", None))
 
     def command(self) -> click.Command:
         """Only the `run` command, for a click group of your own. It has no `crd` and no `rbac`.
@@ -99,8 +78,9 @@ class Controller(Generic[ResourceT, ChildT]):
         the server could not use it, or `scale` or `columns` do not fit the model, this raises a
         ValueError.
         """
+        self.check()
         differences: list[str] = []
-        crd = make_crd(self._definition(), differences.append)
+        crd = make_crd(self, differences.append)
         for difference in differences:
             warnings.warn(difference, stacklevel=2)
         return crd
@@ -115,31 +95,4 @@ class Controller(Generic[ResourceT, ChildT]):
 
     def _program(self) -> Program:
         lifespans = [] if self.lifespan is None else [self.lifespan]
-        return Program(self.name, [self._definition()], lifespans, self._timing)
-
-    def _definition(self) -> Definition:
-        model: Any = self.model
-        if not (isinstance(model, type) and issubclass(model, Resource)):
-            raise UsageError("model must be a subclass of Resource.")
-        owns = kinds_of(self.owns, "owns")
-        if self.child_model is not None:
-            owns[self.child_model] = self.child_kind or kind_of(self.child_model)
-        elif self.child_kind is not None:
-            raise UsageError("child_kind needs child_model.")
-        return Definition(
-            name=self.name,
-            kind=self.kind or kind_of(self.model),
-            model=self.model,
-            reconcile=self.reconcile,
-            finalize=self.finalize,
-            owns=owns,
-            reads=kinds_of(self.reads, "reads"),
-            conditions=self.conditions,
-            resync=self.resync,
-            timeout=self.timeout,
-            scale=self.scale,
-            columns=self.columns,
-            short_names=self.short_names,
-            optional=list(kinds_of(self.optional, "optional").values()),
-            permissions=self.permissions,
-        )
+        return Program(self.name, [self], lifespans, self._timing)

@@ -11,8 +11,8 @@ from specstatus.controller.process.command import make_run_command, run_main
 from specstatus.controller.process.controller import Controller
 from specstatus.controller.process.program import Lifespan, Program
 from specstatus.controller.settings import Timing
-from specstatus.controller.watch.selector import DNS_NAME
 from specstatus.errors import UsageError
+from specstatus.names import DNS_NAME
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Manager:
     """
 
     name: str
-    controllers: Sequence[Controller[Any, Any]]
+    controllers: Sequence[Controller[Any]]
     lifespan: Lifespan | None = None
     _timing: Timing = field(default=Timing(), repr=False)
 
@@ -59,5 +59,4 @@ class Manager:
         for lifespan in (self.lifespan, *(controller.lifespan for controller in self.controllers)):
             if lifespan is not None and lifespan not in lifespans:
                 lifespans.append(lifespan)
-        definitions = [controller._definition() for controller in self.controllers]
-        return Program(self.name, definitions, lifespans, self._timing)
+        return Program(self.name, self.controllers, lifespans, self._timing)

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from specstatus.controller.watch.selector import DNS_LABEL, DNS_NAME, Selector
+from specstatus.controller.watch.selector import Selector
+from specstatus.names import DNS_LABEL, DNS_NAME
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ class Program:
     timing: Timing
 
     def __post_init__(self) -> None:
+        for controller in self.controllers:
+            controller.check()
         for lifespan in self.lifespans:
             if not callable(lifespan) or isinstance(lifespan, AbstractAsyncContextManager):
                 raise UsageError(

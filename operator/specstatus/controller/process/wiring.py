@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from specstatus.controller.children.projections import project_child, project_parent
+from specstatus.controller.children.projection import project_child
 from specstatus.controller.definition import Definition
 from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.events import Events
@@ -10,12 +10,13 @@ from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.observe.metrics import Metrics
 from specstatus.controller.process.options import Options
-from specstatus.controller.reconcile.context import Services
+from specstatus.controller.reconcile.context import Context
 from specstatus.controller.reconcile.reconciler import Reconciler
 from specstatus.controller.schedule.workers import Workers
-from specstatus.controller.settings import MANAGED_BY, Timing, hash_annotation
+from specstatus.controller.settings import MANAGED_BY, Timing
 from specstatus.controller.tasks import run_together
 from specstatus.controller.watch.owned import Owned
+from specstatus.controller.watch.projections import project_parent
 from specstatus.controller.watch.referenced import Referenced
 from specstatus.controller.watch.store import Store
 from specstatus.controller.watch.watches import Watches
@@ -45,7 +46,7 @@ class WiredController:
                 kind=kind,
                 model=model,
                 manager=name,
-                annotation=hash_annotation(parent),
+                parent_kind=parent,
                 report=report,
             )
             ours = ",".join(filter(None, (f"{MANAGED_BY}={name}", selector.text)))
@@ -58,18 +59,18 @@ class WiredController:
         project = partial(project_parent, kind=parent, model=definition.model, report=report)
         parents = watches.add(Store(parent, selector.text, project, needs_status=True))
         self._events = Events(api, parent, name, health)
-        services = Services(
+        context = Context(
             definition=definition,
             api=api,
             events=self._events,
             parents=parents.store,
-            owned={model: own(model, kind) for model, kind in definition.owns.items()},
-            referenced={model: read(kind) for model, kind in definition.reads.items()},
+            owned={model: own(model, kind) for model, kind in definition.owned_kinds.items()},
+            referenced={model: read(kind) for model, kind in definition.read_kinds.items()},
             namespaces=frozenset(options.namespaces),
             mirrored_labels=selector.keys,
             timing=timing,
         )
-        workers = Workers(Reconciler(services, parents.recheck_discovery), health, metrics)
+        workers = Workers(Reconciler(context, parents.recheck_discovery), health, metrics)
         self._workers = workers
 
         metrics.add_census(parent, parents.store.cache.values)

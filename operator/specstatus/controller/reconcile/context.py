@@ -1,21 +1,22 @@
-"""What every pass of one process works with."""
+"""What every pass of one controller works with."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from specstatus.controller.definition import Definition
-from specstatus.controller.kube.api import Api, Superseded
+from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.events import Events
+from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.owned import Owned
 from specstatus.controller.watch.referenced import Referenced
 from specstatus.controller.watch.store import Store
-from specstatus.resources import Kind, Metadata, Object, Resource
+from specstatus.resources import Key, Kind, Metadata, Object, Resource
 
 
 @dataclass(frozen=True)
-class Services:
+class Context:
     definition: Definition
     api: Api
     events: Events
@@ -33,7 +34,12 @@ class Services:
         """
         live = await self.parents.refresh(self.api, parent.key)
         if live is None or self._essence(live.metadata) != self._essence(parent):
-            raise Superseded
+            raise Superseded(self.parents.kind.name)
+
+    async def refresh(self, kind: Kind, key: Key) -> None:
+        """Read an object live into each cache of its kind, of which one may be behind."""
+        for store in self.stores_of(kind):
+            await store.refresh(self.api, key)
 
     @property
     def stores(self) -> list[Store[Any]]:

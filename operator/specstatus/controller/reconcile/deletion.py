@@ -1,38 +1,32 @@
 """Deletes children. We delete only what we applied for this very parent."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from specstatus.controller.kube.api import Superseded
-from specstatus.controller.outcome import refusal
-from specstatus.controller.reconcile.child_requests import delete_child
-from specstatus.controller.reconcile.memory import ChildSlot
+from specstatus.controller.children.manifest import title_of
+from specstatus.controller.children.projection import Child
+from specstatus.controller.children.requests import delete_child
+from specstatus.controller.kube.refusals import refusal
+from specstatus.controller.observe.logs import log
+from specstatus.controller.outcome import Superseded
 from specstatus.controller.reconcile.passes import Pass
-from specstatus.controller.reconcile.serving import require_synced
+from specstatus.controller.reconcile.reading import require_synced
+from specstatus.controller.reconcile.shown import ABSENT
+from specstatus.controller.traits import traits_of
 from specstatus.controller.watch.owned import Owned
 from specstatus.errors import ApiError, UsageError
-from specstatus.resources import Metadata
+from specstatus.resources import Kind, Metadata
 
 
 async def prune(this_pass: Pass) -> None:
-    parent = this_pass.parent.metadata
     if not _may_delete_children(this_pass):
         return
-    unnamed = [
-        (owned, child.metadata)
-        for owned in this_pass.services.owned.values()
-        if _is_known(this_pass, owned)
-        for child in owned.applied_for(parent.uid)
-        if (owned, child.metadata.key) not in this_pass.children
-    ]
-    for owned, child in unnamed:
+    for owned, child in unnamed_children(this_pass):
         if this_pass.obstacle:
             return
-        with _refusal_as_obstacle(this_pass, (owned, child.key)):
-            await this_pass.services.confirm(parent)
-            # Another task may have made a call while we waited.
-            if not this_pass.obstacle and (owned, child.key) not in this_pass.children:
-                await _delete(this_pass, owned, child)
+        if child.kept_for:
+            continue
+        if traits_of(owned.store.kind).is_never_pruned:
+            _say_that_it_stays(this_pass, owned, child.metadata)
+        else:
+            await _delete(this_pass, owned, child, is_pruning=True)
 
 
 async def delete(this_pass: Pass, owned: Owned, name: str, namespace: str | None) -> None:
@@ -41,25 +35,27 @@ async def delete(this_pass: Pass, owned: Owned, name: str, namespace: str | None
     if kind.namespaced and not key[0]:
         raise UsageError(f"To delete {kind.name} {name}, give namespace=: its parent has none.")
     require_synced(this_pass, owned.store, parent.namespace or None)
-    if (child := owned.find(key, parent.uid)) and _may_delete_children(this_pass):
-        with _refusal_as_obstacle(this_pass, (owned, key)):
-            await this_pass.services.confirm(parent)
-            await _delete(this_pass, owned, child.metadata)
+    if (child := owned.find(key, parent)) and _may_delete_children(this_pass):
+        await _delete(this_pass, owned, child, is_pruning=False)
 
 
-def _is_known(this_pass: Pass, owned: Owned) -> bool:
-    """Not if the kind is absent, or was when this pass asked: the author then left it out."""
-    return this_pass.served.get(owned.store.kind.qualified, True) and not owned.store.is_absent
+async def delete_and_refresh(this_pass: Pass, kind: Kind, child: Metadata) -> None:
+    if await delete_child(this_pass.context.api, kind, child):
+        title = title_of(kind, child.key, this_pass.parent.metadata)
+        log.info("Deleted %s.", title, extra=this_pass.subject)
+    # The answer has no resourceVersion, by which the cache could date the deletion.
+    await this_pass.context.refresh(kind, child.key)
 
 
-@contextmanager
-def _refusal_as_obstacle(this_pass: Pass, slot: ChildSlot) -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        state, outcome = refusal(error, this_pass.services.timing, "ChildRejected")
-        this_pass.children[slot] = this_pass.redactor.state(state)
-        this_pass.note(outcome)
+def unnamed_children(this_pass: Pass) -> list[tuple[Owned, Child]]:
+    """Not of a kind that is absent, or was when this pass asked: the author then left it out."""
+    return [
+        (owned, child)
+        for owned in this_pass.context.owned.values()
+        if this_pass.served.get(owned.store.kind.qualified, True) and not owned.store.is_absent
+        for child in owned.applied_for(this_pass.parent.metadata)
+        if (owned, child.metadata.key) not in this_pass.named
+    ]
 
 
 def _may_delete_children(this_pass: Pass) -> bool:
@@ -70,20 +66,50 @@ def _may_delete_children(this_pass: Pass) -> bool:
     return not parent.deletion_timestamp
 
 
-async def _delete(this_pass: Pass, owned: Owned, child: Metadata) -> None:
-    services, kind = this_pass.services, owned.store.kind
-    if this_pass.has_shown_another(kind, child.key, child.resource_version):
-        for store in services.stores_of(kind):  # One of them is behind.
-            await store.refresh(services.api, child.key)
+def require_live_reads(this_pass: Pass) -> None:
+    """A deletion cannot be undone, and a cache may be behind without our knowing."""
+    if this_pass.shown.has_cached_reads:
+        this_pass.memory.must_read_live = True
         raise Superseded
+
+
+def _say_that_it_stays(this_pass: Pass, owned: Owned, child: Metadata) -> None:
+    memory, _ = this_pass.memory.of_child((owned, child.key))
+    if not memory.is_spared:
+        memory.is_spared = True
+        title = title_of(owned.store.kind, child.key, this_pass.parent.metadata)
+        message = (
+            f"{title} is no longer asked for. It stays, since it may hold data."
+            " To remove it, call writer.delete, or use kubectl delete."
+        )
+        this_pass.post_event("NotPruned", message)
+
+
+async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bool) -> None:
+    context, kind, key = this_pass.context, owned.store.kind, child.metadata.key
+    slot, title = (owned, key), title_of(kind, key, this_pass.parent.metadata)
+    require_live_reads(this_pass)
     try:
-        await delete_child(services, owned, child, this_pass.parent.metadata)
+        await context.confirm(this_pass.parent.metadata)
+        # Another task may have made a call while we waited.
+        if is_pruning and (this_pass.obstacle or slot in this_pass.named):
+            return
+        if not this_pass.shown.holds(kind, key, child.version):
+            await context.refresh(kind, key)
+            raise Superseded(title)
+        this_pass.memory.children.pop(slot, None)  # To make it again is then no repair.
+        try:
+            await delete_and_refresh(this_pass, kind, child.metadata)
+        except ApiError as error:
+            if error.code == 409:  # It is a race, unless admission gave that code.
+                live = await owned.store.refresh(context.api, key)
+                if live is None or live.version != child.version:
+                    raise Superseded(title) from error
+            raise
     except ApiError as error:
-        if error.code == 409:  # It is a race, unless admission gave that code.
-            live = await owned.store.refresh(services.api, child.key)
-            if live is None or live.metadata != child:
-                raise Superseded from error
-        raise
-    this_pass.note_written(kind, child.key, None)
-    this_pass.deleted.add((owned, child.key))
-    this_pass.memory.children.pop((owned, child.key), None)
+        state, outcome = refusal(error, context.timing, "ChildRejected")
+        this_pass.obstacles[slot] = this_pass.redactor.state(state)
+        this_pass.note(outcome)
+    else:
+        this_pass.shown.note_written(kind, key, ABSENT)
+        this_pass.named.discard(slot)

@@ -9,9 +9,10 @@ from collections.abc import Callable
 import msgspec
 
 from specstatus.conditions import OWN_TYPES
-from specstatus.controller.kube.api import MERGE, Superseded
-from specstatus.controller.outcome import Outcome, refusal
-from specstatus.controller.reconcile.passes import Interrupted, Pass
+from specstatus.controller.kube.api import MERGE
+from specstatus.controller.kube.refusals import refusal
+from specstatus.controller.outcome import Interrupted, Superseded
+from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Resource
 
@@ -25,15 +26,15 @@ async def patch_parent(
 
     Raises Superseded if the object has changed in a way that outdates the pass.
     """
-    services, key = this_pass.services, this_pass.parent.metadata.key
-    parents, path = services.parents, services.parents.kind.path(*key) + subresource
+    context, key = this_pass.context, this_pass.parent.metadata.key
+    parents, path = context.parents, context.parents.kind.path(*key) + subresource
     # Strict, or a field that the schema lacks would be dropped without a word.
-    query = {"fieldManager": services.definition.name, "fieldValidation": "Strict"}
+    query = {"fieldManager": context.definition.name, "fieldValidation": "Strict"}
     for _ in range(_TRIES):
         if (patch := make_patch(this_pass.parent)) is None:
             return
         try:
-            answer = await services.api.call("PATCH", path, query, patch, MERGE)
+            answer = await context.api.call("PATCH", path, query, patch, MERGE)
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
@@ -41,21 +42,20 @@ async def patch_parent(
         else:
             this_pass.parent = written = parents.project(answer)
             parents.remember(answer, projected=written)
-            this_pass.note_seen(parents, key, int(written.metadata.resource_version))
+            this_pass.shown.note_written(parents.kind, key, int(written.metadata.resource_version))
             return
-    raise Superseded
+    raise Superseded(parents.kind.name)
 
 
 async def _catch_up(this_pass: Pass, error: ApiError) -> None:
-    services, known = this_pass.services, this_pass.parent
-    live = await services.parents.refresh(services.api, known.metadata.key)
+    context, known = this_pass.context, this_pass.parent
+    live = await context.parents.refresh(context.api, known.metadata.key)
     if live and live.metadata.resource_version == known.metadata.resource_version:
         raise error  # A 404 then means that the subresource is missing, and a 409 is admission's.
-    our_types = (*OWN_TYPES, *services.definition.conditions)
+    our_types = (*OWN_TYPES, *context.definition.conditions)
     if live is None or _basis(live, our_types) != _basis(known, our_types):
-        raise Superseded from error
+        raise Superseded(context.parents.kind.name) from error
     this_pass.parent = live
-    this_pass.note(Outcome(again_after=0))  # The author has not seen the new metadata.
 
 
 def _basis(parent: Resource, our_types: tuple[str, ...]) -> object:
@@ -66,8 +66,8 @@ def _basis(parent: Resource, our_types: tuple[str, ...]) -> object:
 
 
 async def set_finalizer(this_pass: Pass, *, present: bool) -> None:
-    services = this_pass.services
-    ours = services.definition.finalizer
+    context = this_pass.context
+    ours = context.definition.finalizer
 
     def make_patch(parent: Resource) -> Json | None:
         metadata = parent.metadata
@@ -82,6 +82,6 @@ async def set_finalizer(this_pass: Pass, *, present: bool) -> None:
     try:
         await patch_parent(this_pass, make_patch)
         if not present:  # It may be gone now, and the answer does not say so.
-            await services.parents.refresh(services.api, this_pass.parent.metadata.key)
+            await context.parents.refresh(context.api, this_pass.parent.metadata.key)
     except ApiError as error:
-        raise Interrupted(*refusal(error, services.timing, "FinalizerRejected")) from None
+        raise Interrupted(*refusal(error, context.timing, "FinalizerRejected")) from None

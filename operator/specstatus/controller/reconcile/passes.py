@@ -1,37 +1,31 @@
-"""The state of one pass over one object. It is closed when the author's function ends."""
+"""The state of one pass over one object. It is closed when the author's function ends.
+
+Trouble travels in two ways. A child that does not match is an obstacle: a State that the call
+returns. All else is an `Interrupted`, which the call raises. The pass records both, since the
+author may discard either.
+"""
 
 import asyncio
 import traceback
-from collections.abc import Coroutine, Hashable, Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.kube.api import Superseded
 from specstatus.controller.observe.logs import about
-from specstatus.controller.outcome import NOTHING, Outcome
-from specstatus.controller.reconcile.context import Services
+from specstatus.controller.outcome import NOTHING, Interrupted, Outcome, Superseded
+from specstatus.controller.reconcile.context import Context
 from specstatus.controller.reconcile.memory import ChildSlot, Memory, ReadSlot
 from specstatus.controller.reconcile.redaction import Redactor
-from specstatus.controller.watch.store import Store
-from specstatus.errors import ApiError, UsageError
-from specstatus.resources import Json, Key, Kind, Resource
+from specstatus.controller.reconcile.shown import Shown
+from specstatus.errors import UsageError
+from specstatus.resources import Json, Resource
 
 T = TypeVar("T")
 
 # However many calls the author starts together, only so many are at the server at once.
 CALLS_AT_ONCE = 8
-
-
-class Interrupted(Exception):
-    """The pass cannot go on. This is what to report, and when to try again."""
-
-    def __init__(self, state: State, outcome: Outcome = NOTHING, trace: str = "") -> None:
-        super().__init__(state.message)
-        self.state = state
-        self.outcome = outcome
-        self.trace = trace  # For the log, if an unexpected exception is the cause.
 
 
 @dataclass(eq=False)
@@ -41,24 +35,22 @@ class _Call:
 
 
 class Pass:
-    def __init__(self, services: Services, parent: Resource, memory: Memory) -> None:
-        self.services = services
+    def __init__(self, context: Context, parent: Resource, memory: Memory) -> None:
+        self.context = context
         self.parent = parent  # As of our last write to it.
         self.memory = memory
         self.redactor = Redactor()
-        # Each child that a call has named, with its obstacle.
-        self.children: dict[ChildSlot, State | None] = {}
-        self.deleted: set[ChildSlot] = set()
-        self.served: dict[str, bool] = {}  # What the pass was told of optional kinds.
+        self.shown = Shown()
+        # Whoever changed the spec may just have changed what we read, and its watch may be behind.
+        is_new_spec = parent.status.observed_generation != parent.metadata.generation
+        self.reads_live = is_new_spec or memory.must_read_live
         self.reads: set[ReadSlot] = set()
+        self.served: dict[str, bool] = {}  # What the pass was told of optional kinds.
+        self.named: set[ChildSlot] = set()  # Applied or created, and not deleted since.
+        self.obstacles: dict[ChildSlot, State] = {}
+        self.failure: Interrupted | None = None  # Why a call on the writer has failed.
         self.reported: State | None = None
-        self.status_error: ApiError | None = None  # If the last write of a status failed.
-        # Why calls on the writer have failed. The author may have discarded the exceptions.
-        self.failure: Interrupted | None = None
-        self.is_superseded = False
-        self._outcome = NOTHING
-        self._seen: dict[Hashable, int] = {}
-        self._versions_shown: dict[tuple[str, Key], str | None] = {}
+        self.outcome = NOTHING
         self._unfinished: list[_Call] = []
         self._turns = asyncio.Semaphore(CALLS_AT_ONCE)
         self._is_closed = False
@@ -66,25 +58,24 @@ class Pass:
     @property
     def subject(self) -> Json:
         """The `extra` of a log record."""
-        return about(self.services.parents.kind, self.parent.metadata)
+        return about(self.context.parents.kind, self.parent.metadata)
 
     @property
     def is_finalizing(self) -> bool:
         """The parent is being deleted, and our finalizer still holds it."""
-        metadata, ours = self.parent.metadata, self.services.definition.finalizer
-        return bool(metadata.deletion_timestamp) and ours in metadata.finalizers
+        metadata = self.parent.metadata
+        is_deleted = bool(metadata.deletion_timestamp)
+        return is_deleted and self.context.definition.finalizer in metadata.finalizers
 
     @property
     def obstacle(self) -> State | None:
-        obstacles = [state for state in self.children.values() if state]
+        obstacles = list(self.obstacles.values())
         if trouble := self.trouble_with_calls():
             obstacles.append(trouble.state)
         return min(obstacles, key=lambda state: state.type != "Stalled", default=None)
 
     def trouble_with_calls(self) -> Interrupted | None:
         """What to report if a call has failed, or if one besides the caller's is unfinished."""
-        if self.is_superseded:
-            return Interrupted(reconciling("Retrying", "An object changed during this pass."))
         if self.failure or not self._unfinished:
             return self.failure
         current = asyncio.current_task()
@@ -92,28 +83,11 @@ class Pass:
         return next((self._unfinished_call(call) for call in others), None)
 
     def note(self, outcome: Outcome) -> None:
-        self._outcome |= outcome
+        if outcome is not NOTHING:
+            self.outcome |= outcome
 
-    def note_seen(self, store: Store[Any], key: Key, version: int) -> None:
-        """This version is taken into account, so its event need not start another pass."""
-        self._seen[store, key] = version
-
-    def outcome(self) -> Outcome:
-        return self._outcome._replace(seen=self._seen)
-
-    def note_shown(self, store: Store[Any], key: Key, version: str | None) -> None:
-        """The author got this version of an object, or with None heard that it is absent."""
-        if (store.kind.qualified, key) not in self._versions_shown:
-            self._versions_shown[store.kind.qualified, key] = version
-            self.note_seen(store, key, int(version or 0))
-
-    def note_written(self, kind: Kind, key: Key, version: str | None) -> None:
-        if (kind.qualified, key) in self._versions_shown:
-            self._versions_shown[kind.qualified, key] = version
-
-    def has_shown_another(self, kind: Kind, key: Key, version: str | None) -> bool:
-        """If so, the author's write to this object rests on something that is no longer true."""
-        return self._versions_shown.get((kind.qualified, key), version) != version
+    def post_event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self.context.events.post(self.parent.metadata, reason, message, warning=warning)
 
     def track(self, name: str, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         """A call on the writer. It counts from now, so a forgotten `await` is noticed too."""
@@ -125,16 +99,13 @@ class Pass:
         """Around each call on the writer. A failure is recorded, and then raised to the author."""
         if self._is_closed:
             raise UsageError(f"writer.{name} was called after its pass had ended.")
-        if self.is_superseded:
-            raise Superseded
+        if isinstance(self.failure, Superseded):
+            raise self.failure.with_traceback(None)
         try:
             yield
-        except Superseded:
-            self.is_superseded = True
-            raise
         except Exception as error:
-            if error is not self.status_error:
-                self.failure = self.failure or self.explain(error)
+            if self.failure is None or isinstance(error, Superseded):
+                self.failure = self.explain(error)
             raise
 
     def close(self) -> None:
@@ -151,7 +122,7 @@ class Pass:
         """What to report about any exception."""
         if isinstance(error, Interrupted):
             return error
-        outcome = Outcome(back_off_to=self.services.timing.recheck, faulted=True)
+        outcome = Outcome(back_off_to=self.context.timing.recheck, faulted=True)
         if isinstance(error, UsageError):
             return Interrupted(stalled("InternalError", str(error)), outcome)
         message = f"The operator failed with {type(error).__name__}. Its log has the traceback."
@@ -173,5 +144,5 @@ class Pass:
 
     def _unfinished_call(self, call: _Call) -> Interrupted:
         message = f"A call of writer.{call.name} did not finish: it was cancelled, or not awaited."
-        outcome = Outcome(back_off_to=self.services.timing.retry, faulted=True)
+        outcome = Outcome(back_off_to=self.context.timing.retry, faulted=True)
         return Interrupted(reconciling("Unfinished", message, failure=True), outcome)

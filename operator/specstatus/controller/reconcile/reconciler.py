@@ -2,29 +2,36 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.children.projections import Unreadable
-from specstatus.controller.kube.api import Superseded
+from specstatus.controller.backoff import NO_ATTEMPTS, Backoff
 from specstatus.controller.observe.logs import log
-from specstatus.controller.outcome import SUPERSEDED, Outcome
-from specstatus.controller.reconcile.context import Services
+from specstatus.controller.outcome import SUPERSEDED, Interrupted, Outcome, Superseded
+from specstatus.controller.reconcile.context import Context
 from specstatus.controller.reconcile.memory import Memory
 from specstatus.controller.reconcile.parent import set_finalizer
-from specstatus.controller.reconcile.passes import Interrupted, Pass
-from specstatus.controller.reconcile.status import report_unwritten_status, write_status
+from specstatus.controller.reconcile.passes import Pass
+from specstatus.controller.reconcile.status import (
+    StatusUnwritten,
+    report_unwritten_status,
+    write_status,
+)
+from specstatus.controller.reconcile.upkeep import tend_unnamed_children
 from specstatus.controller.reconcile.writer import Writer
-from specstatus.errors import ApiError, UsageError
+from specstatus.controller.watch.projections import Unreadable
+from specstatus.errors import UsageError
 from specstatus.resources import Key, Resource
 
 _AuthorsFunction = Callable[[Any, Any], Awaitable[Any]]
 
 
 class Reconciler:
-    def __init__(self, services: Services, recheck_discovery: Callable[[], None]) -> None:
-        self.services = services
+    def __init__(self, context: Context, recheck_discovery: Callable[[], None]) -> None:
+        self.context = context
         self._recheck_discovery = recheck_discovery
         self._memories: dict[Key, Memory] = {}
 
@@ -34,25 +41,35 @@ class Reconciler:
         if memory is None or memory.uid != uid:
             self.forget(key)
             memory = self._memories[key] = Memory(uid)
-        this_pass = Pass(self.services, parent, memory)
+        if memory.superseded_generation != parent.metadata.generation:
+            memory.superseded = NO_ATTEMPTS
+        if pause := memory.superseded.pause(time.monotonic(), self.context.timing.contested):
+            return SUPERSEDED._replace(again_after=pause)
+        this_pass = Pass(self.context, parent, memory)
         try:
             await self._run(this_pass)
-        except Superseded:
-            return SUPERSEDED
+        except Superseded as superseded:
+            return await _after_superseded(this_pass, superseded)
         except Exception as error:  # Not even a report of the failure could be written.
             _take_note_of(this_pass, this_pass.explain(error))
         finally:
             if this_pass.reads:
                 memory.reads |= this_pass.reads
+        memory.superseded, memory.must_read_live = NO_ATTEMPTS, False
         _forget_what_was_not_used(this_pass)
-        outcome = this_pass.outcome()
-        result = "error" if outcome.faulted else ""
-        return outcome | Outcome(result, again_after=self.services.definition.resync)
+        result = "error" if this_pass.outcome.faulted else ""
+        outcome = this_pass.outcome | Outcome(result, again_after=self.context.definition.resync)
+        return outcome._replace(own_writes=this_pass.shown.own_writes)
 
     def forget(self, key: Key) -> None:
         if memory := self._memories.pop(key, None):
             for referenced, read in memory.reads:
                 referenced.release(read, key)
+
+    def forget_children(self) -> None:
+        """While another process led, they may have changed in ways that we did not follow."""
+        for memory in self._memories.values():
+            memory.children.clear()
 
     def dependent_on_optional_kinds(self) -> list[Key]:
         return [key for key, memory in self._memories.items() if memory.depends_on_optional]
@@ -60,18 +77,32 @@ class Reconciler:
     async def _run(self, this_pass: Pass) -> None:
         try:
             await _run_and_report(this_pass)
-        except ApiError as error:
-            if error.code == 404:  # The CRD may have lost its status subresource.
+        except StatusUnwritten as unwritten:
+            if unwritten.error.code == 404:  # The CRD may have lost its status subresource.
                 self._recheck_discovery()
-            await report_unwritten_status(this_pass, error)
+            await report_unwritten_status(this_pass, unwritten.error)
         else:
             this_pass.memory.status.failing = None
+
+
+async def _after_superseded(this_pass: Pass, superseded: Superseded) -> Outcome:
+    """The next pass starts at once, unless this keeps happening."""
+    memory, now = this_pass.memory, time.monotonic()
+    memory.superseded = Backoff(memory.superseded.attempts + 1, now)
+    memory.superseded_generation = this_pass.parent.metadata.generation
+    pause = memory.superseded.pause(now, this_pass.context.timing.contested)
+    if not pause:
+        return SUPERSEDED
+    message = f"{superseded.changed} keeps changing before a pass can finish, so passes are slowed."
+    with suppress(Interrupted):
+        await write_status(this_pass, reconciling("Contested", message, failure=True))
+    return SUPERSEDED._replace(again_after=pause)
 
 
 async def _run_and_report(this_pass: Pass) -> None:
     try:
         await _run_steps(this_pass)
-    except (ApiError, Superseded):
+    except (StatusUnwritten, Superseded):
         raise
     except Exception as error:
         interruption = this_pass.explain(error)
@@ -80,17 +111,17 @@ async def _run_and_report(this_pass: Pass) -> None:
 
 
 async def _run_steps(this_pass: Pass) -> None:
-    services, parent = this_pass.services, this_pass.parent
-    definition = services.definition
+    context, parent = this_pass.context, this_pass.parent
+    definition = context.definition
     if isinstance(parent, Unreadable):
         # A CRD that is fixed makes it readable, with no event.
-        await services.parents.refresh(services.api, parent.metadata.key)
+        await context.parents.refresh(context.api, parent.metadata.key)
         message = (
             f"The operator cannot read this object: {parent.error}."
             " Correct it, or check that the installed CRD is this operator's, with its defaults."
         )
         raise Interrupted(
-            stalled("Unreadable", message), Outcome(back_off_to=services.timing.recheck)
+            stalled("Unreadable", message), Outcome(back_off_to=context.timing.recheck)
         )
     if definition.finalize is None:
         await _reconcile(this_pass)
@@ -104,7 +135,7 @@ async def _run_steps(this_pass: Pass) -> None:
 
 
 async def _reconcile(this_pass: Pass) -> None:
-    await _call(this_pass, "reconcile", this_pass.services.definition.reconcile)
+    await _call(this_pass, "reconcile", this_pass.context.definition.reconcile)
     reported, failure = this_pass.reported, this_pass.failure
     if failure and (reported is None or reported.type == "Ready"):
         raise failure
@@ -112,10 +143,13 @@ async def _reconcile(this_pass: Pass) -> None:
         _take_note_of(this_pass, failure)
     if reported is None:
         raise UsageError("reconcile returned without calling write_status.")
+    if reported.type == "Ready" and (obstacle := this_pass.obstacle):  # It came after the status.
+        raise Interrupted(obstacle)
+    await tend_unnamed_children(this_pass)
 
 
 async def _finalize(this_pass: Pass, finalize: _AuthorsFunction) -> None:
-    state, timing = await _call(this_pass, "finalize", finalize), this_pass.services.timing
+    state, timing = await _call(this_pass, "finalize", finalize), this_pass.context.timing
     if this_pass.failure and state is None:
         raise this_pass.failure
     if state is None:
@@ -133,7 +167,7 @@ async def _finalize(this_pass: Pass, finalize: _AuthorsFunction) -> None:
 
 async def _call(this_pass: Pass, name: str, function: _AuthorsFunction) -> Any:
     """The author's code has a task of its own, so nothing that it does can cancel ours."""
-    seconds, timing = this_pass.services.definition.timeout, this_pass.services.timing
+    seconds, timing = this_pass.context.definition.timeout, this_pass.context.timing
     task = asyncio.create_task(_result_or_error(this_pass, name, function))
     try:
         await asyncio.wait([task], timeout=seconds)
@@ -142,8 +176,8 @@ async def _call(this_pass: Pass, name: str, function: _AuthorsFunction) -> Any:
         if is_cut_short := not task.done():
             task.cancel()
             await asyncio.wait([task])  # It must never run twice at once for one object.
-    if this_pass.is_superseded:
-        raise Superseded
+    if isinstance(this_pass.failure, Superseded):
+        raise this_pass.failure
     if is_cut_short:
         message = f"{name} took longer than {seconds:g} s, and was cancelled."
         outcome = Outcome(back_off_to=timing.retry, faulted=True)
@@ -151,13 +185,11 @@ async def _call(this_pass: Pass, name: str, function: _AuthorsFunction) -> Any:
 
     result, error = (None, asyncio.CancelledError()) if task.cancelled() else task.result()
     # A TaskGroup wraps the writer's own exceptions, which keep their meaning.
-    causes = [cause for cause in _leaves(error) if cause is not this_pass.status_error]
+    causes = _leaves(error)
     if error and not all(isinstance(cause, Interrupted | UsageError) for cause in causes):
         raise this_pass.explain(error)
     if causes:
         raise causes[0]
-    if this_pass.status_error:
-        raise this_pass.status_error
     return result
 
 
@@ -185,7 +217,7 @@ def _take_note_of(this_pass: Pass, interruption: Interrupted) -> None:
     this_pass.note(interruption.outcome)
     if interruption.trace:
         trace = this_pass.redactor.text(interruption.trace).rstrip()
-        has_finalize = this_pass.services.definition.finalize is not None
+        has_finalize = this_pass.context.definition.finalize is not None
         name = "finalize" if has_finalize and this_pass.is_finalizing else "reconcile"
         log.error("%s failed", name, extra=this_pass.subject | {"traceback": trace})
 
@@ -196,6 +228,6 @@ def _forget_what_was_not_used(this_pass: Pass) -> None:
         memory.reads -= unread
         for referenced, asked in unread:
             referenced.release(asked, this_pass.parent.metadata.key)
-    for owned, key in memory.children.keys() - this_pass.children.keys():
+    for owned, key in memory.children.keys() - this_pass.named:
         if owned.store.cache.get(key) is None:
             del memory.children[owned, key]

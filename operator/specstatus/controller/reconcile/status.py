@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from specstatus.conditions import SHORTEST_RECHECK, State, ready, stalled
+from specstatus.conditions import SHORTEST_RECHECK, State, ready, reconciling, stalled
 from specstatus.controller.kube.refusals import (
     advise,
     is_server_wide,
@@ -14,7 +14,7 @@ from specstatus.controller.kube.refusals import (
     unknown_fields,
 )
 from specstatus.controller.observe.logs import log, warn_once
-from specstatus.controller.outcome import Outcome
+from specstatus.controller.outcome import Interrupted, Outcome
 from specstatus.controller.reconcile.parent import patch_parent
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import ApiError, UsageError
@@ -26,10 +26,17 @@ from specstatus.status import DERIVED_FIELDS, status_patch
 _SHORTEST_IN_OWN_WORDS = 6
 
 
+class StatusUnwritten(Interrupted):
+    def __init__(self, error: ApiError, longest_pause: float) -> None:
+        state = reconciling("Retrying", "A status could not be written.")
+        super().__init__(state, Outcome(back_off_to=longest_pause, faulted=True))
+        self.error = error
+
+
 async def write_authors_status(
     this_pass: Pass, state: State, observed: Status | None, conditions: Mapping[str, State]
 ) -> None:
-    declared = this_pass.services.definition.conditions
+    declared = this_pass.context.definition.conditions
     if not all(isinstance(each, State) for each in (state, *conditions.values())):
         raise UsageError("write_status takes States, from ready(), reconciling() or stalled().")
     if undeclared := conditions.keys() - declared:
@@ -41,12 +48,16 @@ async def write_authors_status(
     if observed and observed.conditions not in ((), this_pass.parent.status.conditions):
         warn_once("write_status ignores the conditions in `observed`. Pass conditions=.")
     await write_status(this_pass, state, observed, dict.fromkeys(declared) | dict(conditions))
+    for said in (state, *conditions.values()):
+        # Its cause may be outside the cluster, and then no event tells when it is gone.
+        if said.type == "Reconciling" and said.failure and said.recheck_within is None:
+            this_pass.note(Outcome(back_off_to=this_pass.context.timing.reported_failure))
 
 
 def post_authors_event(this_pass: Pass, reason: str, message: str, warning: bool) -> None:
     # A State checks the reason, and turns any message into text.
     said = this_pass.redactor.state(ready(reason, message), _SHORTEST_IN_OWN_WORDS)
-    this_pass.services.events.post(this_pass.parent.metadata, reason, said.message, warning=warning)
+    this_pass.post_event(reason, said.message, warning=warning)
 
 
 async def write_status(
@@ -62,12 +73,10 @@ async def write_status(
 
     state = redacted(state)
     conditions = {type: said and redacted(said) for type, said in (conditions or {}).items()}
-    this_pass.status_error = None
     try:
         await _write(this_pass, state, observed, conditions)
     except ApiError as error:
-        this_pass.status_error = error
-        raise
+        raise StatusUnwritten(error, this_pass.context.timing.recheck) from None
     this_pass.reported = state
     this_pass.note(Outcome(state.type.lower()))
     for said in (state, *conditions.values()):
@@ -108,18 +117,17 @@ async def _write(
 
 
 async def _repair(this_pass: Pass, make_patch: Callable[[Resource], Json | None]) -> None:
-    memory, events = this_pass.memory.status, this_pass.services.events
-    before = this_pass.parent.metadata
-    now, longest = time.monotonic(), this_pass.services.timing.contested
+    memory, before = this_pass.memory.status, this_pass.parent.metadata
+    now, longest = time.monotonic(), this_pass.context.timing.contested
     if pause := memory.repairs.pause(now, longest):
         message = "Something keeps overwriting our status fields, so repairs are slowed."
-        events.post(before, "Contested", message, warning=True)
-        this_pass.note(Outcome(again_after=pause + 0.1))
+        this_pass.post_event("Contested", message, warning=True)
+        this_pass.note(Outcome(again_after=pause))
         return
     await _patch(this_pass, make_patch)
     if this_pass.parent.metadata.resource_version != before.resource_version:
         memory.repairs = memory.repairs.counted(now, longest)
-        events.post(before, "StatusRepaired", "Our status fields were changed, and are put back.")
+        this_pass.post_event("StatusRepaired", "Our status fields were changed, and are put back.")
 
 
 async def _patch(this_pass: Pass, make_patch: Callable[[Resource], Json | None]) -> None:
@@ -128,7 +136,7 @@ async def _patch(this_pass: Pass, make_patch: Callable[[Resource], Json | None])
 
 
 def _announce(this_pass: Pass, state: State, before: Resource) -> None:
-    memory, events = this_pass.memory.status, this_pass.services.events
+    memory = this_pass.memory.status
     said = before.current_condition("Ready")
     if said is None or said.reason != state.reason:
         level = logging.WARNING if state.failure else logging.INFO
@@ -136,19 +144,22 @@ def _announce(this_pass: Pass, state: State, before: Resource) -> None:
             level, "%s (%s): %s", state.type, state.reason, state.message, extra=this_pass.subject
         )
         if state.failure:
-            events.post(before.metadata, state.reason, state.message, warning=True)
+            this_pass.post_event(state.reason, state.message, warning=True)
     if state.failure:
         memory.unrecovered = state.reason
     elif state.type == "Ready" and memory.unrecovered:
-        events.post(before.metadata, "Recovered", f"Ready after {memory.unrecovered}.")
+        this_pass.post_event("Recovered", f"Ready after {memory.unrecovered}.")
         memory.unrecovered = None
 
 
 async def report_unwritten_status(this_pass: Pass, error: ApiError) -> None:
     """The fault is this object's own, unless every other object would meet it too."""
-    memory, timing, now = this_pass.memory.status, this_pass.services.timing, time.monotonic()
+    memory, timing, now = this_pass.memory.status, this_pass.context.timing, time.monotonic()
     if lacking := unknown_fields(error):
-        message = cause = f"The installed CRD lacks {lacking}. Apply the new CRD."
+        message = cause = (
+            f"The installed CRD lacks {lacking}, so it is from another release than the operator."
+            " Apply this release's CRD, or run the release that the CRD is from."
+        )
     else:
         message, cause = map(this_pass.redactor.text, (error.message, advise(error)))
     since, logged = memory.failing or (now, "")
@@ -160,7 +171,7 @@ async def report_unwritten_status(this_pass: Pass, error: ApiError) -> None:
         log.warning("%s", problem, extra=this_pass.subject)
     is_refused = not is_transient(error) and not missing_permission(error) and error.code != 404
     if is_refused:  # A shorter one may get through, and withdraw an old Ready.
-        with suppress(ApiError):
+        with suppress(StatusUnwritten):
             await write_status(this_pass, stalled("StatusRejected", message[:300]))
     longest = timing.recheck if is_refused else timing.retry
     this_pass.note(

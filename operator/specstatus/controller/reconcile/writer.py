@@ -4,28 +4,21 @@ import builtins
 import functools
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from specstatus.conditions import State
-from specstatus.controller.observe.logs import warn_once
-from specstatus.controller.reconcile import children, deletion, reading, serving, status
+from specstatus.controller.reconcile import children, deletion, reading, status
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import UsageError
 from specstatus.resources import Json, Object, Status
 
-if TYPE_CHECKING:  # So that a bare `Writer` passes a strict type check before Python 3.13.
-    import typing_extensions
-
-    ChildT = typing_extensions.TypeVar("ChildT", bound=Object, default=Any)
-else:
-    ChildT = TypeVar("ChildT", bound=Object)
 ObjectT = TypeVar("ObjectT", bound=Object)
 T = TypeVar("T")
 MethodT = TypeVar("MethodT", bound=Callable[..., Coroutine[Any, Any, Any]])
 
 
 @dataclass(frozen=True, slots=True)
-class Applied(Generic[ChildT]):
+class Applied(Generic[ObjectT]):
     """What became of a child.
 
     Attributes:
@@ -34,7 +27,7 @@ class Applied(Generic[ChildT]):
             that says why not, and you should report it.
     """
 
-    child: ChildT | None
+    child: ObjectT | None
     obstacle: State | None = None
 
 
@@ -42,13 +35,13 @@ def _tracked(method: MethodT) -> MethodT:
     """The pass knows of each call, so it notices one that fails or does not finish."""
 
     @functools.wraps(method)
-    def call(writer: "Writer[Any]", *arguments: Any, **keywords: Any) -> Any:
+    def call(writer: "Writer", *arguments: Any, **keywords: Any) -> Any:
         return writer._pass.track(method.__name__, method(writer, *arguments, **keywords))
 
     return cast(MethodT, call)
 
 
-class Writer(Generic[ChildT]):
+class Writer:
     """Handed to `reconcile` and `finalize`, and valid until that function ends.
 
     Nothing is written when nothing would change. Any call may raise an exception that ends the
@@ -69,58 +62,48 @@ class Writer(Generic[ChildT]):
         return self._pass.obstacle
 
     @_tracked
-    async def apply(self, model: type[ObjectT], manifest: Json) -> Applied[ObjectT]:
+    async def apply(
+        self, model: type[ObjectT], manifest: Json, *, keep: bool | None = None
+    ) -> Applied[ObjectT]:
         """Create, update, repair or adopt a child. It does not write in `finalize`.
 
         Args:
             model: One of the controller's `owns`.
             manifest: The fields that you want. The name and the namespace default to the
                 parent's. The kind, the owner and the labels that identify the child are added.
+            keep: With True the child has no owner reference, so it outlives its parent, and a later
+                parent of the same name takes it up. `prune` never deletes it; `delete` does. False
+                puts the reference back. With None, a child that is kept stays so.
 
         Returns:
             The child, and the obstacle if it does not match. A refusal by the server is an
             obstacle, not an exception.
         """
-        owned = _declared(self._pass.services.owned, model, "owns")
-        return Applied(*await children.apply_child(self._pass, owned, manifest))
+        owned = _declared(self._pass.context.owned, model, "owns")
+        return Applied(*await children.apply_child(self._pass, owned, manifest, keep=keep))
 
     @_tracked
-    async def create(self, model: type[ObjectT], manifest: Json) -> Applied[ObjectT]:
+    async def create(
+        self, model: type[ObjectT], manifest: Json, *, keep: bool | None = None
+    ) -> Applied[ObjectT]:
         """Like `apply`, but a child that exists is never changed, and counts as matching.
 
         Use it for a Job, or for a password that you generate. An adopted child keeps all its
-        data. A child that is gone is made again, so a Job with a TTL runs again. `prune` spares
-        the child only in a pass that names it. Unlike `apply`, this also writes in `finalize`.
+        data. A child that is gone is made again. `prune` spares the child only if it is kept, or in
+        a pass that names it. Unlike `apply`, this also writes in `finalize`.
 
         Args:
             model: One of the controller's `owns`.
             manifest: As for `apply`.
+            keep: As for `apply`.
 
         Returns:
             The child as it is stored, which may differ from the manifest, and any obstacle.
         """
-        owned = _declared(self._pass.services.owned, model, "owns")
-        return Applied(*await children.apply_child(self._pass, owned, manifest, create_only=True))
-
-    @_tracked
-    async def apply_child(self, desired: Json) -> Applied[ChildT]:
-        """Like `apply`, for a controller that owns one kind. The child has its parent's name."""
-        if len(self._pass.services.owned) != 1:
-            raise UsageError("apply_child is for one owned kind. Use apply(Model, manifest).")
-        [owned] = self._pass.services.owned.values()
-        kind, parent = owned.store.kind, self._pass.parent.metadata
-        desired, metadata = dict(desired), dict(desired.get("metadata") or {})
-        fixed = [
-            (desired, "apiVersion", kind.api_version),
-            (desired, "kind", kind.name),
-            (metadata, "name", parent.name),
-            (metadata, "ownerReferences", None),
-            *([(metadata, "namespace", parent.namespace)] if parent.namespace else []),
-        ]
-        if ignored := [name for part, name, value in fixed if part.pop(name, value) != value]:
-            warn_once(f"apply_child ignores the manifest's {' and '.join(ignored)}. Use apply.")
-        manifest = desired | {"metadata": metadata}
-        return Applied(*await children.apply_child(self._pass, owned, manifest))
+        owned = _declared(self._pass.context.owned, model, "owns")
+        return Applied(
+            *await children.apply_child(self._pass, owned, manifest, keep=keep, create_only=True)
+        )
 
     @_tracked
     async def children(self, model: type[ObjectT]) -> builtins.list[ObjectT]:
@@ -133,7 +116,7 @@ class Writer(Generic[ChildT]):
             The children, sorted by namespace and name. This pass's own writes are included, and
             children that are being deleted are left out.
         """
-        owned = _declared(self._pass.services.owned, model, "owns")
+        owned = _declared(self._pass.context.owned, model, "owns")
         return await reading.list_children(self._pass, owned)
 
     @_tracked
@@ -147,14 +130,15 @@ class Writer(Generic[ChildT]):
             name: The child's name.
             namespace: The default is the parent's.
         """
-        owned = _declared(self._pass.services.owned, model, "owns")
+        owned = _declared(self._pass.context.owned, model, "owns")
         await deletion.delete(self._pass, owned, name, namespace)
 
     @_tracked
     async def prune(self) -> None:
         """Delete this parent's children that this pass has neither applied nor created.
 
-        After an obstacle it does nothing. A deletion that the server refuses is an obstacle.
+        It never deletes a kept child, a PersistentVolumeClaim, a PersistentVolume, a Namespace or a
+        CRD. After an obstacle it does nothing. A deletion that the server refuses is an obstacle.
         """
         await deletion.prune(self._pass)
 
@@ -172,12 +156,17 @@ class Writer(Generic[ChildT]):
         Returns:
             The object, or None if there is none.
         """
-        referenced = _declared(self._pass.services.referenced, model, "reads")
+        referenced = _declared(self._pass.context.referenced, model, "reads")
         return await reading.read(self._pass, referenced, model, name, namespace)
 
     @_tracked
     async def list(
-        self, model: type[ObjectT], selector: str = "", namespace: str | None = None
+        self,
+        model: type[ObjectT],
+        selector: str = "",
+        namespace: str | None = None,
+        *,
+        all_namespaces: bool = False,
     ) -> builtins.list[ObjectT]:
         """Get all objects that match. This parent runs again when one joins, leaves or changes.
 
@@ -187,13 +176,18 @@ class Writer(Generic[ChildT]):
             model: One of the controller's `reads`.
             selector: Labels as for `kubectl get -l`, such as "app=web,tier in (a,b)". The default
                 matches every object.
-            namespace: The default is the parent's. For a cluster-scoped parent it is all.
+            namespace: The default is the parent's. For a cluster-scoped parent it is all. No
+                text means all.
+            all_namespaces: List in every namespace that the process serves. It is an error beside
+                `namespace`.
 
         Returns:
             The objects, sorted by namespace and name.
         """
-        referenced = _declared(self._pass.services.referenced, model, "reads")
-        return await reading.list_objects(self._pass, referenced, model, selector, namespace)
+        referenced = _declared(self._pass.context.referenced, model, "reads")
+        return await reading.list_objects(
+            self._pass, referenced, model, selector, namespace, all_namespaces
+        )
 
     def serves(self, model: type[Object]) -> bool:
         """Whether the server has this kind. The parent runs again if its CRD comes or goes.
@@ -204,10 +198,10 @@ class Writer(Generic[ChildT]):
         Returns:
             False only for a kind in `optional` whose CRD is absent.
         """
-        definition = self._pass.services.definition
+        definition = self._pass.context.definition
         with self._pass.calling("serves"):
-            kind = _declared({**definition.owns, **definition.reads}, model, "owns or reads")
-            return serving.serves(self._pass, kind)
+            kind = _declared(definition.owned_kinds | definition.read_kinds, model, "owns or reads")
+            return reading.serves(self._pass, kind)
 
     def event(self, reason: str, message: str, warning: bool = False) -> None:
         """Post an Event on the parent, in the background. Repeats raise the count of one Event.

@@ -7,9 +7,8 @@ per key.
 import heapq
 import random
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Set
 from enum import IntEnum
-from types import MappingProxyType
 
 from specstatus.resources import Key
 
@@ -19,7 +18,6 @@ FAIR_TURN = 8
 # However many keys fail, their retries slow to about 20 a second. Successes cost nothing.
 FAILURE_COST = 0.05
 
-Cause = tuple[Hashable, int]  # An object, and the version at which it changed.
 _Line = OrderedDict[Key, float]  # Since when each key has waited.
 
 
@@ -34,7 +32,7 @@ class Queue:
     def __init__(self) -> None:
         self._waiting: list[OrderedDict[str, _Line]] = [OrderedDict() for _ in Priority]
         # With what has changed since the key was taken.
-        self._running: dict[Key, dict[Hashable, tuple[int, Priority]]] = {}
+        self._running: dict[Key, dict[Hashable, Priority]] = {}
         self._attempts: dict[Key, int] = {}
         self._due: dict[Key, tuple[float, Key, Priority]] = {}
         self._timers: list[tuple[float, Key, Priority]] = []  # Those not in `_due` are skipped.
@@ -50,12 +48,11 @@ class Queue:
     def waiting(self) -> Iterator[tuple[Key, float]]:
         return (item for lines in self._waiting for line in lines.values() for item in line.items())
 
-    def add(self, key: Key, priority: Priority, now: float, cause: Cause = (None, 1)) -> None:
+    def add(self, key: Key, priority: Priority, now: float, cause: Hashable = None) -> None:
         if priority is Priority.EDIT:
             self._attempts.pop(key, None)
         if (changes := self._running.get(key)) is not None:
-            source, version = cause
-            changes[source] = version, min(priority, changes.get(source, (0, priority))[1])
+            changes[cause] = min(priority, changes.get(cause, priority))
             return
         self._due.pop(key, None)
         for level, lines in enumerate(self._waiting):
@@ -98,9 +95,9 @@ class Queue:
         *,
         back_off_to: float | None = None,
         again_after: float | None = None,
-        seen: Mapping[Hashable, int] = MappingProxyType({}),
+        own_writes: Set[Hashable] = frozenset(),
     ) -> None:
-        """End a turn. Changes that the pass has `seen`, such as its own writes, cost no other."""
+        """End a turn. Each change during it costs another, unless the pass has made it."""
         timers = []
         if back_off_to is None:
             self._attempts.pop(key, None)
@@ -113,8 +110,8 @@ class Queue:
         if timers:
             delay, priority = min(timers)
             self._set_timer((now + delay * random.uniform(0.8, 0.98), key, priority))
-        for source, (version, priority) in self._running.pop(key).items():
-            if version > seen.get(source, 0):
+        for cause, priority in self._running.pop(key).items():
+            if cause not in own_writes:
                 self.add(key, priority, now)
 
     def _set_timer(self, timer: tuple[float, Key, Priority]) -> None:

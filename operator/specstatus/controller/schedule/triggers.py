@@ -23,5 +23,7 @@ def parents_of_child(change: Change, parent: Kind) -> Iterator[Key]:
         for owner in child.metadata.owner_references:
             if owner.is_a(parent):
                 yield namespace, owner.name
+        if child.kept_for:
+            yield namespace, child.kept_for
         if not child.metadata.owner_references:
             yield namespace, child.metadata.labels.get(name_label(parent), "")

@@ -12,6 +12,7 @@ from specstatus.controller.observe.logs import about, log
 from specstatus.controller.observe.metrics import Metrics
 from specstatus.controller.outcome import SUPERSEDED, Outcome
 from specstatus.controller.reconcile.reconciler import Reconciler
+from specstatus.controller.reconcile.shown import change_id
 from specstatus.controller.schedule.queue import Priority, Queue
 from specstatus.controller.schedule.slots import SLOW_SECONDS, admission
 from specstatus.controller.schedule.triggers import parent_priority, parents_of_child
@@ -23,8 +24,8 @@ class Workers:
     def __init__(self, reconciler: Reconciler, health: Health, metrics: Metrics) -> None:
         self.queue = Queue()
         self._reconciler = reconciler
-        self._parents = reconciler.services.parents
-        self._stores = reconciler.services.stores
+        self._parents = reconciler.context.parents
+        self._stores = reconciler.context.stores
         self._health = health
         self._metrics = metrics
         self._wakeup = asyncio.Event()
@@ -36,9 +37,9 @@ class Workers:
         self._logged_as_hanging: set[Key] = set()
 
         self._parents.listeners.append(self._on_parent)
-        for owned in reconciler.services.owned.values():
+        for owned in reconciler.context.owned.values():
             self._follow(owned.store, partial(parents_of_child, parent=self._parents.kind))
-        for read in reconciler.services.referenced.values():
+        for read in reconciler.context.referenced.values():
             self._follow(read.store, read.concerned_by)
         for store in self._stores:
             store.state_listeners.append(self._on_state)
@@ -67,7 +68,8 @@ class Workers:
         store.listeners.append(on_change)
 
     def _add(self, key: Key, priority: Priority, store: Store[Any], change: Change) -> None:
-        self.queue.add(key, priority, time.monotonic(), ((store, change.key), change.version))
+        cause = change_id(store.kind, change.key, change.version)
+        self.queue.add(key, priority, time.monotonic(), cause)
         self._wakeup.set()
 
     def _forget(self, key: Key) -> None:
@@ -90,6 +92,7 @@ class Workers:
     async def run(self) -> None:
         """Work until cancelled. What is unfinished then stays queued."""
         self._leading_since = self._finished_at = time.monotonic()
+        self._reconciler.forget_children()
         try:
             async with asyncio.TaskGroup() as passes:
                 while True:
@@ -135,7 +138,7 @@ class Workers:
 
     def _watch_for_standstill(self) -> None:
         """Fails /readyz if due work does not finish, whatever the cause."""
-        problem, patience = None, self._reconciler.services.timing.stuck
+        problem, patience = None, self._reconciler.context.timing.stuck
         if time.monotonic() - self._finished_at > patience:
             age, key = self.oldest_work()
             if key and age > patience:
@@ -146,7 +149,7 @@ class Workers:
         self._health.report(self, problem)
 
     def _log_hanging_passes(self) -> None:
-        now, patience = time.monotonic(), self._reconciler.services.timing.stuck
+        now, patience = time.monotonic(), self._reconciler.context.timing.stuck
         for key, since in self._started.items():  # The oldest comes first.
             if now - since < patience:
                 return
@@ -174,7 +177,7 @@ class Workers:
             now,
             back_off_to=outcome.back_off_to,
             again_after=outcome.again_after,
-            seen=outcome.seen,
+            own_writes=outcome.own_writes,
         )
         if outcome is SUPERSEDED:
             self.queue.add(key, Priority.EVENT, now)

@@ -1,37 +1,32 @@
-"""The children of one kind, and which of them each parent controls."""
+"""The children of one kind, and for which parent we made or adopted each."""
 
-from specstatus.controller.children.projections import Child
+from specstatus.controller.children.projection import Child
 from specstatus.controller.watch.store import Change, Store
-from specstatus.resources import Key
+from specstatus.resources import Key, Metadata
 
 
 class Owned:
     def __init__(self, store: Store[Child]) -> None:
         self.store = store
-        self._by_controller: dict[str, tuple[Key, ...]] = {}
+        self._by_parent: dict[str | Key, tuple[Key, ...]] = {}
         store.listeners.append(self._update)
 
-    def applied_for(self, uid: str) -> list[Child]:
+    def applied_for(self, parent: Metadata) -> list[Child]:
         """The children that we made or adopted for this parent, less those being deleted."""
-        keys = sorted(self._by_controller.get(uid, ()))
-        return [child for key in keys if (child := self.find(key, uid))]
+        keys = self._by_parent.get(parent.uid, ()) + self._by_parent.get(parent.key, ())
+        return [child for key in sorted(keys) if (child := self.find(key, parent))]
 
-    def find(self, key: Key, uid: str) -> Child | None:
+    def find(self, key: Key, parent: Metadata) -> Child | None:
         """The child with this key, if `applied_for` gives it."""
         child = self.store.cache.get(key)
-        is_ours = child and child.is_applied and _controller(child) == uid
+        is_ours = child and child.applied_for in (parent.uid, parent.key)
         return child if child and is_ours and not child.metadata.deletion_timestamp else None
 
     def _update(self, change: Change) -> None:
-        before, after = _controller(change.before), _controller(change.after)
+        before, after = (child and child.applied_for for child in (change.before, change.after))
         if before == after:
             return
-        if before and (rest := {*self._by_controller.pop(before)} - {change.key}):
-            self._by_controller[before] = tuple(rest)
+        if before and (rest := {*self._by_parent.pop(before)} - {change.key}):
+            self._by_parent[before] = tuple(rest)
         if after:
-            self._by_controller[after] = (*self._by_controller.get(after, ()), change.key)
-
-
-def _controller(child: Child | None) -> str | None:
-    owners = child.metadata.owner_references if child else ()
-    return next((owner.uid for owner in owners if owner.controller), None)
+            self._by_parent[after] = (*self._by_parent.get(after, ()), change.key)

@@ -7,10 +7,10 @@ fetched when it is asked for, and kept for as long as a parent depends on it.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from specstatus.controller.children.projections import Labels
 from specstatus.controller.kube.api import Api, Request, object_path
 from specstatus.controller.kube.paging import list_all
 from specstatus.controller.watch.cache import Scope
+from specstatus.controller.watch.projections import Labels
 from specstatus.controller.watch.selector import Selector
 from specstatus.controller.watch.store import Change, Store, identify
 from specstatus.resources import Json, Key

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
-DNS_NAME = rf"{DNS_LABEL}(?:\.{DNS_LABEL})*"
-_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"(?:(?=[^/]{{1,253}}/){DNS_NAME}/)?{_WORD}"
-_VALUE = rf" *(?:{_WORD} *)?"
+from specstatus.names import DNS_NAME, LABEL_VALUE
+
+_KEY = rf"(?:(?=[^/]{{1,253}}/){DNS_NAME}/)?{LABEL_VALUE}"
+_VALUE = rf" *(?:{LABEL_VALUE} *)?"
 # Each gives the key, the operator and the values.
 _FORMS = [
     re.compile(rf"(?P<operator>!?) *(?P<key>{_KEY})(?P<values>)"),

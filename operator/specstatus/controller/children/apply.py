@@ -6,14 +6,15 @@ the last one will be accepted. So a refused manifest changes nothing, and no wri
 
 import msgspec
 
+from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.children import ownership
 from specstatus.controller.children.decision import ChildMemory, Write
 from specstatus.controller.children.manifest import Manifest
-from specstatus.controller.children.matching import has_old_hash
+from specstatus.controller.children.matching import has_old_hash, is_marked
 from specstatus.controller.children.rehearsal import rehearsal_patch
+from specstatus.controller.children.requests import ChildRequests
 from specstatus.controller.kube.refusals import is_transient
-from specstatus.controller.reconcile.child_requests import ChildRequests
-from specstatus.controller.settings import hash_annotation
+from specstatus.controller.settings import hash_annotation, kept_annotation, ttl_annotation
 from specstatus.errors import ApiError
 from specstatus.resources import Json
 
@@ -26,34 +27,66 @@ class FieldInUse(Exception):
 
 
 async def write_child(requests: ChildRequests, write: Write, memory: ChildMemory) -> None:
-    if write.metadata_only:
-        await _mark_as_ours(requests)
-    else:
+    if not write.mark_only:
         await _apply(requests, write, memory)
-    await _remove_our_leftover_metadata(requests)
+    if write.mark_only or _has_leftovers(requests):
+        await _mark_as_ours(requests)
+
+
+def _has_leftovers(requests: ChildRequests) -> bool:
+    """An apply cannot remove what another kind of write has set, such as a restore."""
+    manifest, child = requests.manifest, requests.child
+    assert child
+    labels = child.metadata.labels
+    return (
+        any(value is None and label in labels for label, value in manifest.mirrored.items())
+        or not is_marked(manifest, child)
+        or has_old_hash(manifest, child)
+        or (manifest.ttl is not None and child.has_ttl)
+    )
 
 
 async def _mark_as_ours(requests: ChildRequests) -> None:
     """A patch, since an apply of the metadata alone would remove all else that we once applied."""
-    manifest, child = requests.manifest, requests.child
-    assert child
-    metadata: Json = {"labels": manifest.identity | manifest.mirrored}
-    if not child.metadata.owner_references:
-        metadata["ownerReferences"] = manifest.content["metadata"]["ownerReferences"]
-    await requests.patch_metadata(**metadata)
+    manifest, live = requests.manifest, await requests.body()
+    parent, kept = manifest.parent, kept_annotation(manifest.parent_kind)
+    present = live["metadata"].get("ownerReferences") or manifest.references
+    others = [owner for owner in present if owner.get("uid") != parent.uid]
+    ours = [owner for owner in manifest.references if owner.get("uid") == parent.uid]
+    annotations = {kept: parent.name if manifest.keep else None}
+    mark = fields.annotation(kept) if manifest.keep else fields.reference(parent.uid)
+    metadata = {
+        "labels": manifest.identity | manifest.mirrored,
+        "annotations": annotations,
+        "ownerReferences": others + ours,
+        # To send a value that is there already would not make it ours.
+        "managedFields": ownership.with_mark(live, manifest.manager, mark),
+    }
+    patch: Json = {"metadata": metadata}
+    if manifest.hash is None:
+        annotations[hash_annotation(manifest.parent_kind)] = None
+    if manifest.ttl is not None:
+        annotations[ttl_annotation(manifest.parent_kind)] = str(manifest.ttl)
+        patch["spec"] = {manifest.traits.ttl_field: None}
+    await requests.merge(patch)
 
 
 async def _apply(requests: ChildRequests, write: Write, memory: ChildMemory) -> None:
     manifest = requests.manifest
     first = write.first_step or manifest
     await _check_that_others_lose_nothing(requests, first)
-    if write.first_step:
+    if write.first_step or write.inherit_fields:
         live = await requests.body()
-        await requests.rehearse(rehearsal_patch(live, requests.manager, manifest, taken={}))
+        inherited = (
+            ownership.set_by_earlier_operator(live, manifest) if write.inherit_fields else {}
+        )
+        await requests.rehearse(rehearsal_patch(live, manifest, inherited))
+        if inherited:
+            await _take_over(requests, live, inherited)
     if write.claim_fields:
         live, preview = await requests.body(), await requests.preview(first)
-        entries = ownership.without_co_owners(live, preview, requests.manager, manifest)
-        await requests.patch_metadata(managedFields=entries)
+        entries = ownership.without_co_owners(live, preview, manifest)
+        await requests.merge({"metadata": {"managedFields": entries}})
     if write.remove_additions:
         await _take_over_what_came_with_the_drift(requests, memory)
     try:
@@ -78,17 +111,9 @@ async def _check_that_others_lose_nothing(requests: ChildRequests, manifest: Man
 
 
 async def _take_over_what_came_with_the_drift(requests: ChildRequests, memory: ChildMemory) -> None:
-    assert requests.child
     before = msgspec.json.decode(memory.foreign_fields or b"{}") if memory.match else None
-    had_hash = memory.match is not None and memory.match.has_hash
     live = await requests.body()
-    added = ownership.added_with_drift(
-        live,
-        requests.manager,
-        requests.manifest,
-        before,
-        lost_hash=had_hash and requests.child.manifest_hash is None,
-    )
+    added = ownership.added_with_drift(live, requests.manifest, before)
     if added and await _is_accepted_without(requests, live, added):
         await _take_over(requests, live, added)
 
@@ -99,7 +124,7 @@ async def _take_over_what_excludes_ours(requests: ChildRequests, refusal: ApiErr
     if refusal.code != 422 or not requests.child or not manifest.traits.may_remove_from_spec:
         return False
     live = await requests.body()
-    needed = ownership.may_exclude_ours(live, requests.manager, manifest, refusal.fields)
+    needed = ownership.may_exclude_ours(live, manifest, refusal.fields)
     suspects = list(ownership.paths(needed))
     if not 0 < len(suspects) <= _MOST_SUSPECTS:
         return False
@@ -113,9 +138,9 @@ async def _take_over_what_excludes_ours(requests: ChildRequests, refusal: ApiErr
     return True
 
 
-async def _is_accepted_without(requests: ChildRequests, live: Json, fields: Json) -> bool:
+async def _is_accepted_without(requests: ChildRequests, live: Json, taken: Json) -> bool:
     try:
-        await requests.rehearse(rehearsal_patch(live, requests.manager, requests.manifest, fields))
+        await requests.rehearse(rehearsal_patch(live, requests.manifest, taken))
     except ApiError as error:
         if error.code == 409 or is_transient(error):
             raise
@@ -123,17 +148,7 @@ async def _is_accepted_without(requests: ChildRequests, live: Json, fields: Json
     return True
 
 
-async def _take_over(requests: ChildRequests, live: Json, fields: Json) -> None:
+async def _take_over(requests: ChildRequests, live: Json, taken: Json) -> None:
     """The next apply then removes these fields, in the same request that sets ours."""
-    await requests.patch_metadata(managedFields=ownership.with_ours(live, requests.manager, fields))
-
-
-async def _remove_our_leftover_metadata(requests: ChildRequests) -> None:
-    """An apply cannot remove what somebody else has set, for example by restoring a backup."""
-    manifest, child = requests.manifest, requests.child
-    assert child
-    labels = child.metadata.labels
-    if any(value is None and label in labels for label, value in manifest.mirrored.items()):
-        await requests.patch_metadata(labels=manifest.mirrored)  # It would hide the child.
-    if has_old_hash(manifest, child):
-        await requests.patch_metadata(annotations={hash_annotation(manifest.parent_kind): None})
+    entries = ownership.with_ours(live, requests.manifest.manager, taken)
+    await requests.merge({"metadata": {"managedFields": entries}})

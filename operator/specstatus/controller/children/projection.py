@@ -1,75 +1,66 @@
-"""From a body to what the cache keeps. An object that cannot be read harms only itself."""
+"""From a child's body to what the cache keeps. A child that cannot be read harms only itself."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any
 
 import msgspec
 
 from specstatus.controller.children import managed_fields as fields
+from specstatus.controller.settings import hash_annotation, kept_annotation, ttl_annotation
 from specstatus.controller.traits import Traits, traits_of
-from specstatus.resources import Json, Kind, Metadata, Object, Resource, Status
-from specstatus.status import DERIVED_FIELDS
+from specstatus.resources import Json, Key, Kind, Metadata, Object
 
 OnUnreadable = Callable[[Kind, Metadata, str], None]
-Labels = Mapping[str, str]
-
-
-class Unreadable(Resource, frozen=True, kw_only=True):
-    """In place of a parent that does not fit its model, so that its status can say so."""
-
-    error: str
 
 
 @dataclass(frozen=True, slots=True)
 class Child:
     metadata: Metadata
     object: Any  # None if it does not fit its model.
-    is_applied: bool = False  # We made or adopted it for its controlling owner.
+    # The parent for which we made or adopted it: its uid, or for a kept child its key.
+    applied_for: str | Key | None = None
+    kept_for: str | None = None  # The parent's name in the annotation, whoever has set that.
     manifest_hash: str | None = None
     outline: bytes = b""  # Packed, for size. Empty if we own nothing.
     foreign_fields: bytes = b""  # What others own, as packed FieldsV1.
-    exact_value: Any = None  # These two are explained in Traits.
+    replicas: Any = None
     has_sticky_value: bool = False
+    has_ttl: bool = False
+    held_ttl: int | None = None  # What we hold back in an annotation.
 
+    @property
+    def version(self) -> int:
+        return int(self.metadata.resource_version)
 
-def project_parent(body: Json, kind: Kind, model: type[Resource], report: OnUnreadable) -> Resource:
-    try:
-        return msgspec.convert(_interned(body), model)
-    except Exception as error:  # A model's __post_init__ may raise anything.
-        cause = str(error)
-    status = body.get("status")
-    try:
-        derived = msgspec.convert(status, Status)
-    except msgspec.ValidationError:
-        derived = Status()
-    # If the fault is in our own status fields, they read as wiped, and are put right.
-    kept = dict(zip(DERIVED_FIELDS, msgspec.structs.astuple(derived), strict=True))
-    try:
-        return msgspec.convert(body | {"status": kept}, model)
-    except Exception:
-        metadata = msgspec.convert(body["metadata"], Metadata)
-        report(kind, metadata, cause)
-        return Unreadable(metadata=metadata, status=derived, error=cause)
+    @property
+    def shape(self) -> Any:
+        return msgspec.msgpack.decode(self.outline) if self.outline else {}
 
 
 def project_child(
-    body: Json, kind: Kind, model: type[Object], manager: str, annotation: str, report: OnUnreadable
+    body: Json,
+    kind: Kind,
+    model: type[Object],
+    manager: str,
+    parent_kind: Kind,
+    report: OnUnreadable,
 ) -> Child:
-    traits = traits_of(kind)
+    traits, annotations = traits_of(kind), body["metadata"].get("annotations", {})
+    kept_for = annotations.get(kept_annotation(parent_kind))
     try:
-        projection = msgspec.convert(_interned(body), model)
-    except Exception as error:
+        projection = msgspec.convert(interned(body), model)
+    except Exception as error:  # A model's __post_init__ may raise anything.
         metadata = msgspec.convert(body["metadata"], Metadata)
         report(kind, metadata, "it does not fit its model" if traits.holds_secrets else str(error))
-        return Child(metadata, None, _is_applied(body, metadata, manager))
-    manifest_hash = body["metadata"].get("annotations", {}).get(annotation)
+        applied_for = _applied_for(body, metadata, manager, parent_kind, kept_for)
+        return Child(metadata, None, applied_for, kept_for)
     try:
         ours = _without_empty_shared_maps(fields.applied_by(body, manager), traits)
         theirs: Json = reduce(fields.unite, fields.set_by_others(body, manager), {})
-        digest = fields.no_digest if manifest_hash else fields.value_digest
+        digest = fields.value_digest if traits.holds_secrets else fields.no_digest
         outline = (
             msgspec.msgpack.encode(fields.outline(body, ours, theirs, digest)) if ours else b""
         )
@@ -79,31 +70,34 @@ def project_child(
         outline = foreign_fields = b""
     spec = body["spec"] if isinstance(body.get("spec"), dict) else {}
     sticky = traits.sticky_value
+    held_ttl = annotations.get(ttl_annotation(parent_kind), "") if traits.ttl_field else ""
     return Child(
         projection.metadata,
         projection,
-        _is_applied(body, projection.metadata, manager),
-        manifest_hash,
+        _applied_for(body, projection.metadata, manager, parent_kind, kept_for),
+        kept_for,
+        annotations.get(hash_annotation(parent_kind)),
         outline,
         foreign_fields,
-        exact_value=spec.get(traits.exact_field),
+        replicas=spec.get("replicas"),
         has_sticky_value=sticky is not None and spec.get(sticky[0]) == sticky[1],
+        has_ttl=traits.ttl_field in spec,
+        held_ttl=int(held_ttl[:18]) if held_ttl.isdecimal() else None,
     )
 
 
-def project_labels(body: Json) -> Labels:
-    return _shared_labels(tuple(body["metadata"].get("labels", {}).items()))
-
-
-@lru_cache(maxsize=1024)
-def _shared_labels(items: tuple[tuple[str, str], ...]) -> Labels:
-    """Many objects have the same labels. Keep one copy."""
-    return dict(items)
-
-
-def _is_applied(body: Json, metadata: Metadata, manager: str) -> bool:
-    owners = metadata.owner_references
-    return any(o.controller and fields.has_set_owner(body, manager, o.uid) for o in owners)
+def _applied_for(
+    body: Json, metadata: Metadata, manager: str, parent_kind: Kind, kept_for: str | None
+) -> str | Key | None:
+    """A person's copy has the same reference or annotation, but there the copier has set it."""
+    if kept_for and manager in fields.setters(
+        body, fields.annotation(kept_annotation(parent_kind))
+    ):
+        return metadata.namespace if parent_kind.namespaced else "", kept_for
+    for owner in metadata.owner_references:
+        if owner.controller and manager in fields.setters(body, fields.reference(owner.uid)):
+            return owner.uid
+    return None
 
 
 def _without_empty_shared_maps(ours: Json, traits: Traits) -> Json:
@@ -117,7 +111,7 @@ def _without_empty_shared_maps(ours: Json, traits: Traits) -> Json:
     return kept | {"f:metadata": metadata}
 
 
-def _interned(body: Json) -> Json:
+def interned(body: Json) -> Json:
     """Thousands of objects have the same few words in these places. Keep one copy of each."""
     _intern(body["metadata"], "namespace")
     for owner in body["metadata"].get("ownerReferences", ()):
