@@ -13,12 +13,16 @@ pytestmark = [pytest.mark.sandbox_only("it starts operators of its own"), pytest
 
 WITH_RESYNC = replace(CONTROLLERS["Parent"], resync=0.3)
 WITH_TIMEOUT = replace(CONTROLLERS["Parent"], timeout=2)
-WRONGLY_CLUSTER_SCOPED = replace(
-    CONTROLLERS["Parent"], owns=[], kind=replace(KINDS["Parent"], namespaced=False)
-)
-WRONGLY_NAMESPACED = replace(
-    CONTROLLERS["ClusterParent"], owns=[], kind=replace(KINDS["ClusterParent"], namespaced=True)
-)
+
+
+def with_the_wrong_scope(name):
+    kind = replace(KINDS[name], namespaced=not KINDS[name].namespaced)
+    model = type(name, (CONTROLLERS[name].model,), {"KIND": kind})
+    return replace(CONTROLLERS[name], owns=[], model=model)
+
+
+WRONGLY_CLUSTER_SCOPED = with_the_wrong_scope("Parent")
+WRONGLY_NAMESPACED = with_the_wrong_scope("ClusterParent")
 
 
 @pytest.fixture

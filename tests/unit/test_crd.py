@@ -16,9 +16,12 @@ from tests.e2e.support.pool_operator import CONTROLLER, PoolSpec, PoolStatus
 from tests.e2e.support.things import struct
 
 
+class BarePool(Resource, frozen=True, kw_only=True):
+    KIND = CONTROLLER.kind
+
+
 def model(spec=(PoolSpec,), status=PoolStatus):
-    fields = struct(("spec", *spec), ("status", status), base=Resource)
-    return type("Pool", (fields,), {"KIND": CONTROLLER.kind})
+    return struct(("spec", *spec), ("status", status), base=BarePool)
 
 
 def changed(**arguments):
@@ -83,7 +86,7 @@ def test_the_type_of_a_column_comes_from_the_model():
         *(({"short_names": [name]}, "no short name") for name in ("PL", "1p", "p-", "p.l", "", 1)),
         ({"short_names": ["p" * 64]}, "no short name"),
         ({"scale": ".spec.size"}, "scale is True or False"),
-        ({"model": struct(base=Resource)}, "field spec.replicas"),
+        ({"model": BarePool}, "field spec.replicas"),
         ({"model": model([struct(("replicas", str))])}, "integer field spec.replicas"),
         ({"model": model(status=Status)}, "field status.replicas"),
         (

@@ -20,7 +20,8 @@ class Things:
     def __init__(self, spec, status=Status):
         self.kind = Kind(f"x{uuid4().hex[:8]}.example.com/v1", "Thing", "things")
         self.model = struct(("spec", spec), ("status", status), base=Resource)
-        controller = Controller(name="thing", kind=self.kind, model=self.model, reconcile=print)
+        self.model.KIND = self.kind
+        controller = Controller(name="thing", model=self.model, reconcile=print)
         self.printed = CliRunner().invoke(make_crd_command(controller._program()))
 
     def install(self, cluster):
