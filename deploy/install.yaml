@@ -452,6 +452,11 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: foo-operator
+  strategy:
+    rollingUpdate:
+      maxSurge: 25%
+      maxUnavailable: 25%
+    type: RollingUpdate
   template:
     metadata:
       labels:

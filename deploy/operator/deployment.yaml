@@ -7,6 +7,11 @@ metadata:
     app.kubernetes.io/name: foo-operator
 spec:
   replicas: 1
+  # These are the defaults. Only if we name them can a server-side apply later remove them, as the
+  # plain-kopf overlay must.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}
   selector:
     matchLabels:
       app.kubernetes.io/name: foo-operator

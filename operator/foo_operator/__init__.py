@@ -1,1 +1,1 @@
-"""The Foo operator. Start reading at reconcile.py."""
+"""The Foo operator, twice: handlers.py is on plain kopf, and reconcile.py on the Controller."""

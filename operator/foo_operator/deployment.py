@@ -1,11 +1,12 @@
-"""The Deployment that a Foo asks for.
+"""The Deployment that a Foo asks for, and what the Foo reports of it.
 
 A change to the pod template here would roll every user's pods on upgrade, so a new field must
 leave the template of a Foo that does not use it as it is.
 """
 
-from foo_operator.model import POD_LABEL, Foo, FooSpec
+from foo_operator.model import POD_LABEL, Foo, FooSpec, FooStatus
 from specstatus import Json
+from specstatus.kinds import Deployment, WorkloadStatus
 
 
 def desired_deployment(foo: Foo) -> Json:
@@ -18,6 +19,17 @@ def desired_deployment(foo: Foo) -> Json:
             "template": {"metadata": {"labels": labels}, "spec": _pod(foo.spec)},
         }
     }
+
+
+def observed_status(name: str, deployment: Deployment | None) -> FooStatus:
+    seen = deployment.status if deployment else WorkloadStatus()
+    return FooStatus(
+        replicas=seen.replicas,
+        ready_replicas=seen.ready_replicas,
+        updated_replicas=seen.updated_replicas,
+        available_replicas=seen.available_replicas,
+        selector=f"{POD_LABEL}={name}",
+    )
 
 
 def _pod(spec: FooSpec) -> Json:

@@ -29,7 +29,7 @@ class FooSpec(Model, frozen=True):
     run_as_user: int | None = None
 
 
-class FooStatus(Status, frozen=True):
+class FooStatus(Status, frozen=True, omit_defaults=True):
     """`hello` is not here: a field that we never send is a field that we never overwrite."""
 
     replicas: int | None = None
