@@ -1,6 +1,6 @@
-"""`make e2e-kind`: the e2e suite on a kind cluster of its own, with the real image.
+"""`make e2e-kind`: e2e tests on a kind cluster of its own, with the real image.
 
-Arguments go to pytest.
+Arguments go to pytest. tests/e2e/conftest.py says which tests run here.
 """
 
 import os

@@ -81,6 +81,10 @@ def test_it_works_without_extras_and_the_tour_with_one(tmp_path, source):
     (tmp_path / "greetings.yaml").write_text(greetings)
     with Sandbox() as sandbox:
         sandbox.install(DEPLOY / "crds", tmp_path / "greetings.yaml")
+        if source is wheel_with_the_pins:  # It needs a newer `kubernetes` than the lowest.
+            plain_kopf = (programs / "kopf", "run", "--standalone", "-A")
+            serve(tmp_path / "foo.json", *plain_kopf, "-m", "foo_operator.handlers").kill()
+            sandbox.kubectl("delete", "-f", tmp_path / "foo.json")
         serve(tmp_path / "foo.json", programs / "foo-operator", "run", "--log-format=json")
         cluster = {"KUBECONFIG": str(sandbox.kubeconfig)}
         change = '--change={"spec":{"replicas":2}}'

@@ -1,4 +1,12 @@
-"""One suite for two clusters: the sandbox, and with --kind-kubeconfig a kind cluster."""
+"""One suite for two Foo operators, and for two clusters.
+
+`operator` is Foo on the Controller. In a test that is marked `both_operators`, it is also Foo on
+plain kopf, unless the test is marked `controller_only`.
+
+Tests run on the sandbox. With --kind-kubeconfig, those that are marked `both_operators` or
+`kind_only` run on that cluster, unless they are marked `sandbox_only`. The others would meet the
+same API server there, and gain nothing.
+"""
 
 from pathlib import Path
 
@@ -6,7 +14,7 @@ import pytest
 
 from specstatus.sandbox import Cluster
 from specstatus.sandbox.programs import kubectl_program
-from tests.e2e.support.operators import OperatorPod, OperatorProcess
+from tests.e2e.support.operators import OperatorPod, OperatorProcess, PlainKopfPod, PlainKopfProcess
 from tests.e2e.support.parents import scripted_operator
 from tests.e2e.support.proxy import Proxy
 from tests.e2e.support.recorder import Recorder
@@ -14,15 +22,35 @@ from tests.e2e.support.space import DEPLOY, Space
 from tests.e2e.support.webhook import Webhook
 
 
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    has_choice = "implementation" in metafunc.fixturenames and not marked("controller_only")
+    if marked("both_operators") and has_choice:
+        # `make test` tries plain kopf on the traps, and leaves the rest to `make test-slow`.
+        is_trap = metafunc.definition.path.parent.name == "traps"
+        plain_kopf = pytest.param("plain-kopf", marks=[] if is_trap else pytest.mark.slow)
+        metafunc.parametrize("implementation", ["controller", plain_kopf])
+
+
 def pytest_collection_modifyitems(config, items):
-    other = "sandbox_only" if config.getoption("--kind-kubeconfig") else "kind_only"
+    def runs_here(item):
+        marked = item.get_closest_marker
+        if not config.getoption("--kind-kubeconfig"):
+            return not marked("kind_only")
+        return (marked("both_operators") or marked("kind_only")) and not marked("sandbox_only")
+
+    def is_for_plain_kopf(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return parameters.get("implementation") == "plain-kopf"
+
     for item in items:
-        marked = item.get_closest_marker("sandbox_only")
-        if "start_operator" in item.fixturenames and not marked:
+        marked = item.get_closest_marker
+        may_run_on_kind = marked("both_operators") and not marked("sandbox_only")
+        if "start_operator" in item.fixturenames and may_run_on_kind:
             raise pytest.UsageError(f"{item.nodeid} starts a process: mark it sandbox_only")
-    elsewhere = [item for item in items if item.get_closest_marker(other)]
-    config.hook.pytest_deselected(items=elsewhere)
-    items[:] = [item for item in items if not item.get_closest_marker(other)]
+    config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
+    # A switch from one operator to the other takes seconds, so there is only one.
+    items[:] = sorted(filter(runs_here, items), key=is_for_plain_kopf)
 
 
 @pytest.fixture(scope="session")
@@ -61,19 +89,38 @@ def shared_operator(request, cluster):
         operator.stop()
 
 
-@pytest.fixture
-def operator(shared_operator):
-    """The operator as shipped, running under its ServiceAccount."""
-    shared_operator.start()
-    shared_operator.wait_until_ready()
-    earlier = len(shared_operator.log())
-    yield shared_operator
-    print(shared_operator.log()[earlier:])
+@pytest.fixture(scope="session")
+def shared_plain_kopf(request, cluster):
+    on_kind = request.config.getoption("--kind-kubeconfig")
+    operator = PlainKopfPod(cluster) if on_kind else PlainKopfProcess(cluster)
+    yield operator
+    if not on_kind:
+        operator.stop()
 
 
 @pytest.fixture
-def no_operator(shared_operator):
+def implementation():
+    return "controller"
+
+
+@pytest.fixture
+def operator(implementation, shared_operator, shared_plain_kopf):
+    """The operator as shipped, running with only its own permissions."""
+    chosen, other = shared_operator, shared_plain_kopf
+    if implementation == "plain-kopf":
+        chosen, other = other, chosen
+    other.stop()
+    chosen.start()
+    chosen.wait_until_ready()
+    earlier = len(chosen.log())
+    yield chosen
+    print(chosen.log()[earlier:])
+
+
+@pytest.fixture
+def no_operator(shared_operator, shared_plain_kopf):
     shared_operator.stop()
+    shared_plain_kopf.stop()
 
 
 @pytest.fixture

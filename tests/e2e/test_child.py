@@ -7,6 +7,7 @@ import pytest
 from specstatus.errors import ApiError
 from tests.e2e.support.space import APPLY, DEPLOYMENT, JSON_PATCH, container, env, is_in
 
+pytestmark = [pytest.mark.both_operators, pytest.mark.sandbox_only("hardly a pod runs")]
 EVERYTHING = {
     "command": ["sh", "-c", "echo '$(A)' \"; rm\"\n"],
     "env": env(A="1", EMPTY="", Z="ünï: {x}"),
@@ -66,13 +67,14 @@ def test_the_order_of_env_is_followed(space, operator):
 )
 def test_drift_is_repaired(space, operator, drift):
     def essence(child):
-        return child["spec"], child["metadata"]["labels"], child["metadata"]["ownerReferences"]
+        return child["spec"], child["metadata"].get("labels"), child["metadata"]["ownerReferences"]
 
     space.create_ready(replicas=0, env=env(A="1", EMPTY=""))
     right = essence(space.child())
     space.kubectl(*drift.split())
-    space.event("DriftRepaired")
-    assert essence(space.child()) == right
+    space.wait_child(lambda child: essence(child) == right)
+    if operator.posts_events:
+        space.event("DriftRepaired")
     assert space.ready()["metadata"]["generation"] == 1
 
 
@@ -99,6 +101,7 @@ def test_any_text_arrives_unchanged(space, operator):
 
 
 @pytest.mark.parametrize("handler", ["httpGet", "exec"])
+@pytest.mark.controller_only("it removes fields that came with a drift")
 def test_a_field_that_excludes_ours_gives_way(space, operator, handler):
     space.create_ready(replicas=0, port=80)
     right, probe = space.child()["spec"], "/spec/template/spec/containers/0/readinessProbe"
@@ -129,6 +132,7 @@ def test_a_refusal_that_is_not_their_fault_costs_others_nothing(space, operator)
 
 
 @pytest.mark.parametrize("when", ["running", pytest.param("down", marks=pytest.mark.slow)])
+@pytest.mark.controller_only("it removes fields that came with a drift")
 def test_a_rollout_undo_is_undone_whole(space, operator, when):
     space.create_ready(replicas=0, image="app:1", **EVERYTHING)
     space.edit(image="app:2", **dict.fromkeys(EVERYTHING))
@@ -142,6 +146,7 @@ def test_a_rollout_undo_is_undone_whole(space, operator, when):
     assert space.child()["spec"] == right
 
 
+@pytest.mark.controller_only("it removes fields that came with a drift")
 def test_what_comes_with_a_change_to_our_fields_goes_and_what_came_before_stays(space, operator):
     def patch(**fields):
         pod = {"containers": [{"name": "main", **fields}]}
@@ -156,6 +161,7 @@ def test_what_comes_with_a_change_to_our_fields_goes_and_what_came_before_stays(
     assert (main.get("command"), main["env"]) == (None, env(EARLIER="1"))
 
 
+@pytest.mark.controller_only("it claims fields that have lost their owner")
 def test_a_field_can_still_leave_after_managed_fields_were_wiped(space, operator):
     space.create_ready(replicas=0, env=env(A="1", B="2"))
     space.api.merge(space.child_path(), {"metadata": {"managedFields": [{}]}})
@@ -175,7 +181,8 @@ def test_a_strangers_deployment_is_left_alone_until_it_goes(space, operator, lab
 
     space.api.delete(space.child_path())
     space.ready()
-    assert space.event("Recovered")["message"] == "Ready after NameTaken."
+    if operator.posts_events:
+        assert space.event("Recovered")["message"] == "Ready after NameTaken."
 
 
 def test_a_labelled_deployment_with_another_owner_is_not_adopted(space, operator):
@@ -216,6 +223,7 @@ def test_a_name_that_is_about_to_be_free_is_no_stall(space, operator, recorder):
 
 
 @pytest.mark.parametrize("verb", [["create"], ["apply"], ["apply", "--server-side"]], ids=" ".join)
+@pytest.mark.controller_only("it adopts")
 def test_a_restored_deployment_is_adopted_whole(space, operator, verb):
     space.create_ready(replicas=0)
     plain = space.child()["spec"]

@@ -10,6 +10,8 @@ import pytest
 from specstatus.sandbox import wait_for
 from tests.e2e.support.space import EXAMPLES, POD, manifest
 
+pytestmark = pytest.mark.both_operators
+
 
 def test_an_autoscaler_scales_a_foo_and_accepts_its_selector(space, operator):
     def scaling_active():

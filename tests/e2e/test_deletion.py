@@ -1,7 +1,11 @@
 """The three cascades, and a namespace's end."""
 
+import pytest
+
 from specstatus.sandbox import wait_for
 from tests.e2e.support.space import DEPLOYMENT, env
+
+pytestmark = pytest.mark.both_operators
 
 
 def test_background(space, operator):
@@ -38,6 +42,7 @@ def test_a_foo_that_is_being_deleted_gets_no_new_child(space, operator, recorder
     assert len({child["metadata"]["uid"] for child in recorder.children[space.name, "a"]}) == 1
 
 
+@pytest.mark.controller_only("it adopts")
 def test_orphan_keeps_the_pods_and_a_new_foo_adopts_them(space, operator):
     space.create_ready(env=env(A="1"))
     uid, pods = space.child()["metadata"]["uid"], space.pod_identities()
@@ -50,6 +55,8 @@ def test_orphan_keeps_the_pods_and_a_new_foo_adopts_them(space, operator):
     assert space.pod_identities() == pods
 
 
+@pytest.mark.controller_only("it adopts")
+@pytest.mark.sandbox_only("no pod runs")
 def test_an_adopted_deployment_loses_what_only_the_old_foo_had(space, operator):
     space.create_ready(replicas=0)
     plain = space.child()["spec"]
@@ -60,6 +67,7 @@ def test_an_adopted_deployment_loses_what_only_the_old_foo_had(space, operator):
     assert space.child()["spec"] == plain
 
 
+@pytest.mark.sandbox_only("no pod runs")
 def test_a_namespace_goes_with_no_operator(space, operator):
     space.create_ready(replicas=0)
     operator.stop()

@@ -1,17 +1,14 @@
 """The docs' code blocks, run as they stand. Those of docs/kopf.md are in tests/kopf."""
 
 import inspect
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from foo_operator.reconcile import reconcile
 from specstatus.sandbox import Sandbox
 from tests.e2e.support.operators import OperatorProcess
+from tests.e2e.support.pages import blocks, run
 from tests.e2e.support.space import DEPLOY, ROOT
 
 pytestmark = pytest.mark.sandbox_only("it starts sandboxes of its own")
@@ -20,21 +17,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ELSEWHERE = re.compile(r"^(\S+=\S+ )?(make|pip|docker|kind|kopf run|kubectl delete)|argocd", re.M)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-
-
-def run(script, folder, *programs, **env):
-    path = os.pathsep.join(map(str, [Path(sys.executable).parent, *programs, os.environ["PATH"]]))
-    shell = ["bash", "-e", "-o", "pipefail", "-c", script]
-    env = os.environ | {"PATH": path, "KUBECONFIG": os.devnull} | env
-    done = subprocess.run(shell, cwd=folder, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
-    return done.stdout
-
-
-def test_the_readme_shows_the_real_reconcile():
-    assert blocks("README.md", "python") == [inspect.getsource(reconcile)]
+def test_the_readme_shows_the_real_code():
+    cure, heart, on_the_controller = blocks("README.md", "python")
+    handlers = (ROOT / "operator/foo_operator/handlers.py").read_text()
+    excerpts = [part.strip("\n") for part in heart.split("    ...\n")]
+    assert re.search(".*".join(map(re.escape, excerpts)), handlers, re.S)
+    assert cure.partition(" = ")[2].strip() in handlers
+    assert on_the_controller == inspect.getsource(reconcile)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -68,9 +57,5 @@ def test_the_commands_on_a_cluster_with_foo(tmp_path):
             line for line in lines if not line.startswith("helm") and "certificates" not in line
         ]
         assert len(lines) > 15
-        kubeconfig = {
-            "KUBECONFIG": str(sandbox.kubeconfig),
-            "KUBECACHEDIR": str(tmp_path / "cache"),
-        }
         for line in dict.fromkeys(" ".join(line.split(" #")[0].split()) for line in lines):
-            run(line, tmp_path, sandbox.programs, **kubeconfig)
+            run(line, tmp_path, sandbox)

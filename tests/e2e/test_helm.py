@@ -9,7 +9,11 @@ import pytest
 from specstatus.sandbox.programs import fetch
 from tests.e2e.support.space import is_in, manifest
 
-pytestmark = [pytest.mark.slow, pytest.mark.sandbox_only("it holds pods back")]
+pytestmark = [
+    pytest.mark.both_operators,
+    pytest.mark.slow,
+    pytest.mark.sandbox_only("it holds pods back"),
+]
 
 HELM_VERSION = "4.2.0"
 REFUSED = {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}

@@ -6,8 +6,17 @@ import os
 import pytest
 import yaml
 
-from specstatus.sandbox import wait_for
-from tests.e2e.support.space import DEPLOY, LEASE, POD
+from specstatus.sandbox import Sandbox, wait_for
+from tests.e2e.support.space import (
+    DEPLOY,
+    DEPLOYMENT,
+    LEASE,
+    OPERATOR_USER,
+    PLAIN_KOPF,
+    POD,
+    container,
+    env,
+)
 from tests.render_install import INSTALL, kustomize, render
 
 on_kind = pytest.mark.kind_only("it runs the image")
@@ -34,6 +43,24 @@ def test_an_install_leaves_no_difference_and_no_warning(cluster, shared_operator
 def test_each_folder_applies_by_itself(cluster, folder):
     names = cluster.kubectl("apply", "--dry-run=server", "-o=name", "-f", DEPLOY / folder).stdout
     assert len(names.split()) == len(list(yaml.safe_load_all(kustomize(DEPLOY / folder))))
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side"]], ids=["client", "server"])
+@pytest.mark.slow
+def test_each_operators_install_replaces_the_other(flags):
+    def install(source):
+        assert sandbox.kubectl("apply", *flags, "-k", source).stderr == ""
+        assert sandbox.kubectl("diff", *flags, "-k", source).stdout == ""
+        spec = sandbox.api.get(DEPLOYMENT.path("foo-system", "foo-operator"))["spec"]
+        asked = ("auth", "can-i", "--list", "-n=foo-system", f"--as={OPERATOR_USER}")
+        return spec, set(sandbox.kubectl(*asked).stdout.split())
+
+    with Sandbox(controllers=False) as sandbox:
+        default, its_rights = install(DEPLOY)
+        plain, rights = install(PLAIN_KOPF)
+        assert (plain["replicas"], plain["strategy"]) == (1, {"type": "Recreate"})
+        assert its_rights - rights >= {"leases.coordination.k8s.io", "events", "replicasets.apps"}
+        assert install(DEPLOY) == (default, its_rights)
 
 
 def own_overlay(folder, base, **fields):
@@ -79,6 +106,24 @@ def reinstall(cluster, operator):
     operator.kubectl("delete", "deployments,pdb", "--all", "--cascade=foreground")
     cluster.kubectl("apply", "-k", DEPLOY)
     operator.wait_until_ready()
+
+
+@on_kind
+def test_a_switch_to_plain_kopf_and_back_restarts_no_pod(space, operator, reinstall):
+    space.create_ready("running", replicas=2)
+    space.create_ready(replicas=0, env=env(FIRST="1"))
+    pods = space.pod_identities("running")
+    for install, variable in ((PLAIN_KOPF, "SECOND"), (DEPLOY, "THIRD")):
+        [old] = operator.pods()
+        assert "PodSecurity" not in operator.kubectl("apply", "-k", install).stderr
+        operator.kubectl("rollout", "status", "deploy/foo-operator", "--timeout=120s")
+        wait_for(lambda old=old: old not in operator.pods(), "the other operator to go")
+        space.edit(env=env(**{variable: "1"}))
+        space.ready()
+        assert container(space.child())["env"] == env(**{variable: "1"})
+        assert ("'on_event' succeeded" in operator.log()) == (install == PLAIN_KOPF)
+        space.ready("running")
+        assert space.pod_identities("running") == pods
 
 
 @on_kind

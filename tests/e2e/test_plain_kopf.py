@@ -1,109 +1,236 @@
-"""examples/plain-kopf/foo.py under `kopf run`, held to the tests of the real operator."""
+"""foo_operator/handlers.py under faults. The tests that it shares are marked `both_operators`."""
 
+import json
+import os
+import subprocess
 import sys
+import time
+from itertools import count
 from pathlib import Path
 
 import pytest
 
-from foo_operator.demo.matrix import try_write
-from tests.e2e import test_child, test_consumers, test_deletion, test_rbac, test_status
-from tests.e2e.support.space import EXAMPLES
-from tests.e2e.traps import test_1_status_edit_vanishes as edits
-from tests.e2e.traps import test_2_managed_fields as managed_fields
-from tests.e2e.traps import test_4_subresource_promises as promises
-from tests.e2e.traps import test_5_crd_status as crd_status
+from specstatus.sandbox import wait_for
+from tests.e2e.support.operators import PlainKopfProcess
+from tests.e2e.support.proxy import writes
+from tests.e2e.support.space import (
+    CRD_FILE,
+    DEPLOYMENT,
+    EXAMPLES,
+    conditions,
+    container,
+    env,
+    is_in,
+)
+from tests.e2e.support.webhook import patching, refusing, replace
 
-pytestmark = [pytest.mark.sandbox_only("it starts a process"), pytest.mark.slow]
-
-EXAMPLE = EXAMPLES / "plain-kopf"
-
-
-class PlainKopf:
-    def __init__(self, sandbox):
-        sandbox.kubectl("apply", "-f", EXAMPLE / "rbac.yaml")
-        self.sandbox = sandbox
-        self.env = {"KUBECONFIG": str(sandbox.kubeconfig_for("default", "plain-kopf-foo"))}
-        self.process = None
-
-    def start(self):
-        kopf = Path(sys.executable).with_name("kopf")
-        command = [kopf, "run", "--standalone", "--all-namespaces", EXAMPLE / "foo.py"]
-        self.process = self.process or self.sandbox.spawn("plain-kopf", command, self.env)
-
-    def stop(self):
-        if process := self.process:
-            self.process = None
-            process.terminate()
-            assert process.wait(60) == 0
-
-
-@pytest.fixture(scope="module")
-def plain_kopf(cluster):
-    example = PlainKopf(cluster)
-    yield example
-    example.stop()
-    print(cluster.output("plain-kopf"))
+pytestmark = [pytest.mark.sandbox_only("it starts processes"), pytest.mark.slow]
 
 
 @pytest.fixture
-def operator(plain_kopf, no_operator):
-    plain_kopf.start()
-    return plain_kopf
+def implementation():
+    return "plain-kopf"
 
 
-@pytest.mark.parametrize(
-    "verb",
-    ["edit", "patch --type=merge", "patch --type=json", "apply", "apply --server-side", "scale"],
-)
-def test_each_verb_reaches_the_deployment(cluster, space, operator, verb):
-    name = try_write(cluster, space.name, verb, "main", "spec").after["metadata"]["name"]
-    status = space.ready(name)["status"]
-    assert (status["observedGeneration"], status["availableReplicas"]) == (2, 2)
+@pytest.fixture
+def start_plain_kopf(cluster, no_operator, start_proxy):
+    """It asks for start_proxy only so that the proxies outlive the processes."""
+    started = []
+
+    def start(*flags, via=None):
+        started.append(PlainKopfProcess(cluster, *flags, via=via))
+        started[-1].start()
+        return started[-1]
+
+    yield start
+    for operator in started:
+        operator.kill()
+        print(operator.log())
 
 
-def test_a_deployment_that_is_not_its_own_is_left_alone(space, operator):
-    stranger = space.create_stranger()
+def message(foo):
+    return conditions(foo)["Ready"]["message"]
+
+
+def let_it_set_owners(space):
+    """Most clusters let anybody do so. The sandbox refuses it unless one may also delete."""
+    accounts = "--group=system:serviceaccounts:foo-system"
+    space.kubectl("create", "rolebinding", "operators", "--clusterrole=edit", accounts)
+
+
+def test_importing_it_needs_no_cluster_and_no_controller():
+    script = "import sys, foo_operator.handlers; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], env={}, text=True).split()
+    assert "foo_operator.handlers" in modules
+    assert "specstatus.controller" not in modules
+
+
+def test_the_probe_runs_it_and_finds_nothing():
+    programs = Path(sys.executable).parent
+    command = [programs / "specstatus", "probe", EXAMPLES / "foo.yaml", "--strict", "--format=json"]
+    command += ['--change={"spec": {"replicas": 3}}', "--settle=2", "--rest=2"]
+    command += ["--install", CRD_FILE, "--run=kopf run --standalone -A -m foo_operator.handlers"]
+    env = os.environ | {"PATH": os.pathsep.join([str(programs), os.defpath])}
+    run = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert run.returncode == 0, run
+    assert json.loads(run.stdout)["findings"] == []
+
+
+def test_a_switch_restarts_no_pod_and_a_field_can_still_leave(
+    space, no_operator, shared_operator, shared_plain_kopf
+):
+    def switch(old, new):
+        old.stop()
+        new.start()
+
+    shared_operator.start()
+    space.create_ready("running")
+    space.create_ready("from-the-controller", replicas=0, env=env(A="1"))
+    pods = space.pod_identities("running")
+
+    switch(shared_operator, shared_plain_kopf)
+    space.create_ready("from-kopf", replicas=0, env=env(A="1"))
+    space.edit("from-the-controller", env=None)
+    space.ready("from-the-controller")
+    assert "env" not in container(space.child("from-the-controller"))
+
+    switch(shared_plain_kopf, shared_operator)
+    space.edit("from-kopf", env=None)
+    space.ready("from-kopf")
+    assert "env" not in container(space.child("from-kopf"))
+    shared_operator.wait_until_idle()
+    assert space.ready("running")["status"]["availableReplicas"] == 1
+    assert space.pod_identities("running") == pods
+
+
+@pytest.mark.parametrize("hanging", ["one Foo", "a namespace"])
+def test_writes_that_hang_stop_no_other_foo(new_space, proxy, start_plain_kopf, hanging):
+    def hangs(request):
+        is_held = writes("/deployments/hanging")(request)
+        if is_held:
+            held.add(request.transport)
+        return is_held
+
+    held, space = set(), new_space()
+    elsewhere = space if hanging == "one Foo" else new_space()
+    proxy.hold(hangs)
+    for number in range(1 if hanging == "one Foo" else 40):
+        space.create(f"hanging-{number}", replicas=0)
+    start_plain_kopf(via=proxy)
+    wait_for(lambda: proxy.held, "a write to hang")
+
+    elsewhere.create_ready(replicas=0)
+    assert not any(each.is_closing() for each in held.copy()), "It waited for a timeout."
+
+
+def test_a_deployment_created_at_the_same_moment_is_left_alone(space, proxy, start_plain_kopf):
+    let_it_set_owners(space)
+    proxy.hold(writes("/deployments/"))
     space.create()
-    space.stalled("NameTaken")
+    start_plain_kopf(via=proxy)
+    wait_for(lambda: proxy.held, "the apply to be on its way")
+    stranger = space.create_stranger()
+    proxy.heal()
+
+    space.wait(lambda foo: foo["status"]["observedGeneration"] == 1)
+    assert "ownerReferences" not in space.child()["metadata"]
     assert space.child()["spec"] == stranger["spec"]
-    space.api.delete(space.child_path())
+    space.stalled("NameTaken")
+
+
+def test_a_late_apply_does_not_take_back_an_orphan(space, proxy, start_plain_kopf):
+    let_it_set_owners(space)
+    start_plain_kopf(via=proxy)
+    space.create_ready(replicas=0)
+    proxy.hold(writes("/deployments/"))
+    space.edit(port=80)
+    wait_for(lambda: proxy.held, "the apply to be on its way")
+    space.kubectl("delete", "foo/a", "--cascade=orphan")
+    proxy.heal()
+
+    space.create(replicas=0)
+    space.stalled("NameTaken")
+    assert "ownerReferences" not in space.child()["metadata"]
+
+
+def test_it_exits_after_a_start_during_incomplete_discovery(start_proxy, start_plain_kopf):
+    blind = {}
+    for group, plural in (("try.com", "foos"), ("apps", "deployments")):
+        proxy = start_proxy()
+        proxy.hide_group(group)
+        blind[plural] = start_plain_kopf(via=proxy)
+    for plural, operator in blind.items():
+        assert operator.process.wait(90) == 1
+        assert f"Discovery has no {plural}." in operator.log()
+
+
+@pytest.mark.parametrize("lost", ["a permission", "its login"])
+def test_it_exits_when_the_server_refuses_it(cluster, space, start_plain_kopf, lost):
+    operator = start_plain_kopf()
+    space.create_ready(replicas=0)
+    if lost == "a permission":
+        no_status = '[{"op": "remove", "path": "/rules/1"}]'
+        cluster.kubectl("patch", "clusterrole", operator.account, "--type=json", "-p", no_status)
+    else:
+        cluster.kubectl("delete", "--namespace=foo-system", "serviceaccount", operator.account)
+
+    # The server remembers an accepted token for some seconds.
+    deadlines = count(100)
+    wait_for(
+        lambda: space.edit(progressDeadlineSeconds=next(deadlines)) and not operator.running,
+        "it to exit",
+    )
+    assert operator.process.returncode == 1
+    said = 'cannot patch resource "foos/status"' if lost == "a permission" else "Unauthorized"
+    assert said in operator.log().partition("The API server refuses the operator: ")[2]
+
+
+def test_a_fault_that_will_pass_is_reported_and_tried_again(space, proxy, start_plain_kopf):
+    proxy.refuse(503, writes("/deployments/"))
+    space.create(replicas=0)
+    start_plain_kopf(f"--namespace={space.name}", via=proxy)
+    assert message(space.reconciling("Retrying")) == "The proxy says 503"
+    proxy.heal()
+    proxy.refuse(500, writes("/status"))
+    refused = len(proxy.refused)
+    wait_for(lambda: len(proxy.refused) > refused, "a status to be refused")
+    proxy.heal()
     space.ready()
 
 
-def test_a_refused_deployment_is_a_stall_with_the_servers_words(space, operator):
-    space.create(resources={"requests": {"cpu": "2"}, "limits": {"cpu": "1"}})
-    assert "less than or equal to cpu limit" in str(space.stalled("ChildRejected")["status"])
-    space.edit(resources=None)
+def test_a_refusal_in_ever_new_words_starts_no_loop(space, operator, start_webhook):
+    numbers, started = count(), time.monotonic()
+    webhook = start_webhook(space, lambda body: refusing(403, f"Ticket {next(numbers)}.")(body))
+    for name in "abc":
+        space.create(name)
+        space.stalled("ChildRejected", name)
+    attempts_for_each = 1 + (time.monotonic() - started) // 10
+    assert webhook.calls <= 3 * attempts_for_each
+
+
+def test_a_capped_replica_count_is_not_ready(space, operator, start_webhook):
+    start_webhook(space, lambda body: patching(replace("/spec/replicas", 1)))
+    space.create(replicas=2)
+    space.wait(lambda foo: is_in(foo, "Stalled", "ChildAltered") and foo["status"]["readyReplicas"])
+
+
+def test_the_deployment_of_an_earlier_foo_is_no_stall(space, operator, recorder):
+    space.create_ready(replicas=0)
+    space.hold(kind=DEPLOYMENT)
+    space.delete()
+    space.create(replicas=0)
+    space.reconciling("WaitingForName")
+    space.hold(kind=DEPLOYMENT, held=False)
+    assert not any(is_in(foo, "Stalled") for foo in recorder.written(space.ready()))
+
+
+def test_another_kopf_operators_finalizer_stays(space, operator):
+    def set_finalizers(finalizers):
+        space.api.merge(space.child_path(), {"metadata": {"finalizers": finalizers}})
+
+    space.create_ready(replicas=0)
+    set_finalizers(theirs := ["kopf.zalando.org/KopfFinalizerMarker"])
+    space.edit(replicas=1)
     space.ready()
-
-
-def test_an_emoji_that_the_client_cannot_apply_is_a_stall(space, operator):
-    space.create(command=["\U0001f600"])
-    assert "invalid Unicode character escape" in str(space.stalled("ChildRejected")["status"])
-
-
-def test_it_follows_its_deployment(space, operator):
-    space.create_ready()
-    space.edit_child(replicas=3)
-    uid = space.wait_child(lambda child: child["spec"]["replicas"] == 1)["metadata"]["uid"]
-    space.api.delete(space.child_path())
-    space.wait_child(lambda child: child["metadata"]["uid"] != uid)
-
-
-test_hello_survives = edits.test_hello_survives_the_operator
-test_it_owns_status = (
-    managed_fields.test_get_shows_that_the_operator_owns_status_through_its_subresource
-)
-test_scale_to_zero_and_back = promises.test_scale_to_zero_and_back
-test_wait_never_passes_on_an_earlier_ready = promises.test_wait_never_passes_on_an_earlier_ready
-test_diff_is_clean = crd_status.test_diff_is_clean_after_the_operator_has_run
-test_an_editor = test_rbac.test_an_editor_writes_spec_and_scale_but_not_status
-test_it_carries_the_spec = test_child.test_it_carries_the_spec_and_loses_what_leaves_it
-test_a_routine_life = test_status.test_a_routine_life_has_no_event_and_touches_only_status
-test_a_burst_of_edits = test_status.test_the_last_of_a_burst_of_edits_wins
-test_a_second_stall = test_status.test_an_edit_that_mends_nothing_stalls_again
-test_run_as_user = test_status.test_run_as_user_passes_the_restricted_level
-test_a_forged_ready_is_withdrawn = test_status.test_a_forged_ready_is_withdrawn
-test_foreground_deletion = test_deletion.test_foreground_waits_for_the_child
-test_an_autoscaler = test_consumers.test_an_autoscaler_scales_a_foo_and_accepts_its_selector
-test_the_probe_finds_nothing = test_consumers.test_the_probe_finds_nothing
+    assert space.child()["metadata"].get("finalizers") == theirs
+    set_finalizers(None)

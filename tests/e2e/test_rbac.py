@@ -8,6 +8,7 @@ from foo_operator.demo.editor import editing
 from specstatus.sandbox import wait_for
 from tests.e2e.support.space import OPERATOR_USER, manifest
 
+pytestmark = pytest.mark.both_operators
 READ, WRITE = {"get", "list", "watch"}, {"create", "update", "patch", "delete", "deletecollection"}
 EDITOR = {"foos": READ | WRITE, "foos/status": {"get"}, "foos/scale": {"get", "update", "patch"}}
 TABLE = {
@@ -37,6 +38,13 @@ def can_i(space, user, verb, resource):
     return answer.stdout.startswith("yes")
 
 
+def allowed_to(space, user):
+    questions = [(verb, resource) for resource, verbs in ASKED.items() for verb in verbs]
+    with ThreadPoolExecutor(2) as pool:
+        answers = pool.map(lambda question: can_i(space, user, *question), questions)
+    return {question for question, answer in zip(questions, answers, strict=True) if answer}
+
+
 def bind(space, role):
     """Each role goes to a user of the same name."""
     space.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
@@ -44,15 +52,22 @@ def bind(space, role):
 
 
 @pytest.mark.parametrize("user", TABLE)
+@pytest.mark.sandbox_only("it only asks the API server")
 def test_the_whole_table(space, user):
     if user != OPERATOR_USER:
         bind(space, user)
-    questions = [(verb, resource) for resource, verbs in ASKED.items() for verb in verbs]
-    with ThreadPoolExecutor(2) as pool:
-        answers = pool.map(lambda question: can_i(space, user, *question), questions)
-    allowed = {question for question, answer in zip(questions, answers, strict=True) if answer}
-    assert allowed == {
+    assert allowed_to(space, user) == {
         (verb, resource) for resource, verbs in TABLE[user].items() for verb in verbs
+    }
+
+
+@pytest.mark.sandbox_only("it only asks the API server")
+def test_plain_kopf_may_only_read_a_foo_and_patch_its_status(space, shared_plain_kopf):
+    user = f"system:serviceaccount:foo-system:{shared_plain_kopf.account}"
+    assert allowed_to(space, user) == {
+        *((verb, "foos") for verb in READ),
+        ("patch", "foos/status"),
+        ("update", "foos/finalizers"),
     }
 
 

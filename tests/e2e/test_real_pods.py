@@ -5,7 +5,10 @@ import pytest
 from specstatus.sandbox import wait_for
 from tests.e2e.support.space import BUSYBOX, POD, env
 
-pytestmark = pytest.mark.kind_only("it needs containers that really run")
+pytestmark = [
+    pytest.mark.both_operators,
+    pytest.mark.kind_only("it needs containers that really run"),
+]
 SERVE = (
     'echo "$GREETING $(id -u)" >/tmp/index.html; trap exit TERM; httpd -f -p 8080 -h /tmp & wait'
 )
@@ -44,6 +47,7 @@ def test_a_server_that_dies_is_a_lost_pod(space, operator):
     space.ready()
 
 
+@pytest.mark.controller_only("it reads metrics")
 def test_replacing_the_operator_restarts_no_pod(space, operator):
     space.create_ready(replicas=2)
     pods, child = space.pod_identities(), space.child()

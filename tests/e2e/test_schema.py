@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.support.space import FOO, env, manifest
 
+pytestmark = pytest.mark.both_operators
 INVALID = [
     ({"replicas": -1}, "spec.replicas"),
     ({"replicas": 10001}, "spec.replicas"),
@@ -28,6 +29,7 @@ INVALID = [
 ]
 
 
+@pytest.mark.sandbox_only("no pod runs")
 def test_an_invalid_foo_is_refused_by_the_name_of_its_field(space):
     for fields, field in INVALID:
         run = space.kubectl("create", body=manifest(**fields), check=False)
@@ -36,6 +38,7 @@ def test_an_invalid_foo_is_refused_by_the_name_of_its_field(space):
     assert space.list(FOO) == []
 
 
+@pytest.mark.sandbox_only("no pod runs")
 def test_the_limits_hold_through_scale(space):
     space.create(replicas=0)
     assert "10000" in space.kubectl("scale", "foo/a", "--replicas=10001", check=False).stderr
@@ -48,6 +51,7 @@ def test_any_name_that_is_accepted_works(space, operator, name):
     assert len(space.pods(name)) == 1
 
 
+@pytest.mark.sandbox_only("no pod runs")
 def test_the_largest_foo_that_is_accepted_works(space, operator):
     variables = env(**{f"V{n:0252}": "x" * 4096 for n in range(64)})
     space.create_ready(replicas=0, env=variables, command=["x" * 4096] * 64)

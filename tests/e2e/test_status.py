@@ -7,6 +7,8 @@ import pytest
 from specstatus.sandbox import wait_for
 from tests.e2e.support.space import APPLY, UNPULLABLE, condition, conditions, env, is_in, manifest
 
+pytestmark = pytest.mark.both_operators
+
 
 def message(foo):
     return conditions(foo)["Ready"]["message"]
@@ -61,8 +63,9 @@ def test_an_image_that_cannot_be_pulled_stalls_and_recovers(space, operator, rec
     third = [foo for foo in written if foo["status"]["observedGeneration"] == 3]
     assert not any(is_in(foo, "Stalled") for foo in third)
     assert len({conditions(foo)["Ready"]["lastTransitionTime"] for foo in second}) == 1
-    assert space.event("ProgressDeadlineExceeded")["type"] == "Warning"
-    assert space.event("Recovered")["type"] == "Normal"
+    if operator.posts_events:
+        assert space.event("ProgressDeadlineExceeded")["type"] == "Warning"
+        assert space.event("Recovered")["type"] == "Normal"
 
 
 def test_an_edit_that_mends_nothing_stalls_again(space, operator):
@@ -82,8 +85,10 @@ def test_a_spec_that_only_the_deployment_api_refuses(space, operator):
     assert foo["status"]["availableReplicas"] == 1
     assert (space.child(), space.pod_identities()) == (before, pods)
     assert "ChildRejected" in space.kubectl("get", "foo").stdout
-    space.event("ChildRejected")
-    assert space.kubectl("describe", "foo/a").stdout.count("less than or equal to cpu limit") == 3
+    if operator.posts_events:
+        space.event("ChildRejected")
+        described = space.kubectl("describe", "foo/a").stdout
+        assert described.count("less than or equal to cpu limit") == 3
 
     space.edit(resources=None)
     space.ready()
@@ -136,10 +141,12 @@ def test_lost_pods_have_a_reason_of_their_own(cluster, space, operator):
     cluster.node.fail(image)
     _kubectl, *listing = message(space.reconciling("PodsLost")).partition("See: ")[2].split()
     assert len(cluster.kubectl(*listing, "--no-headers").stdout.splitlines()) == 2
-    space.event("PodsLost")
+    if operator.posts_events:
+        space.event("PodsLost")
     cluster.node.release(image)
     space.ready()
-    space.event("Recovered")
+    if operator.posts_events:
+        space.event("Recovered")
 
 
 def test_another_writers_condition_survives_with_its_owner(space, operator):
@@ -178,7 +185,8 @@ def test_a_forged_status_is_put_right(space, operator, forgery):
     right = timeless(space.create_ready(replicas=0))
     assert timeless(space.write_status(**forgery)) != right
     space.wait(lambda foo: timeless(foo) == right)
-    space.event("StatusRepaired")
+    if operator.posts_events:
+        space.event("StatusRepaired")
 
 
 def test_a_forged_ready_is_withdrawn(space, operator):

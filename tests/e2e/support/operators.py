@@ -8,17 +8,20 @@ from uuid import uuid4
 
 import pytest
 import urllib3
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from specstatus.sandbox import wait_for
 from specstatus.sandbox.cluster import write_kubeconfig
-from tests.e2e.support.space import POD, ROOT
+from specstatus.sandbox.processes import free_ports
+from tests.e2e.support.space import DEPLOY, DEPLOYMENT, PLAIN_KOPF, POD, ROOT
 
 INSTRUMENTED_FOO = Path(__file__).with_name("instrumented_foo.py")
 
 
 class Operator:
     agent, plural = "foo-operator", "foos"
+    posts_events = True
 
     def readyz(self):
         """The text of /readyz, or None while nothing answers."""
@@ -160,7 +163,60 @@ class OperatorProcess(Operator):
         wait_for(lambda: renewals() >= 4, "two renewals of the watch", 120)
 
 
+class PlainKopf(Operator):
+    posts_events = False
+
+    def wait_until_ready(self):
+        """kopf has only a liveness endpoint."""
+        wait_for(lambda: self.fetch("/healthz"), "kopf to be alive", 90)
+
+
+class PlainKopfProcess(PlainKopf, OperatorProcess):
+    """With the overlay's permissions, but under an account of its own beside the Controller's."""
+
+    def __init__(self, sandbox, *flags, via=None):
+        role = yaml.safe_load((PLAIN_KOPF / "permissions.yaml").read_bytes())
+        self.account = f"plain-kopf-{uuid4().hex[:8]}"
+        metadata = {"name": self.account}
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
+        binding = {
+            "apiVersion": role["apiVersion"],
+            "kind": "ClusterRoleBinding",
+            "metadata": metadata,
+            "roleRef": {"kind": "ClusterRole", "apiGroup": "rbac.authorization.k8s.io", **metadata},
+            "subjects": [{"kind": "ServiceAccount", "namespace": "foo-system", **metadata}],
+        }
+        manifests = yaml.safe_dump_all([role | {"metadata": metadata}, account, binding])
+        sandbox.kubectl("apply", "--namespace=foo-system", "-f-", stdin=manifests)
+        super().__init__(sandbox, via=via, account=self.account)
+        self.flags = flags or ["--all-namespaces"]
+
+    def start(self):
+        """Like a kubelet, this also starts it again after it has exited."""
+        if not self.running:
+            self.process, self.address = None, f"http://127.0.0.1:{free_ports(1)[0]}"
+            self.command = [Path(sys.executable).with_name("kopf"), "run", "--standalone"]
+            self.command += [*self.flags, f"--liveness={self.address}/healthz"]
+            self.command += ["-m", "foo_operator.handlers"]
+            super().start()
+
+    def stop(self):
+        if self.running:
+            self.wait_until_ready()  # Before that, it does not yet catch SIGTERM.
+        super().stop()
+
+    def fetch(self, path):
+        assert self.running, self.log()
+        try:
+            answer = urllib3.request("GET", self.address + path, timeout=30, retries=False)
+        except urllib3.exceptions.NewConnectionError:
+            return None
+        return answer.status, answer.data.decode()
+
+
 class OperatorPod(Operator):
+    install = DEPLOY
+
     def __init__(self, cluster):
         self.cluster = cluster
 
@@ -172,14 +228,25 @@ class OperatorPod(Operator):
             pod["metadata"]["name"] for pod in self.cluster.api.get(POD.path("foo-system"))["items"]
         ]
 
+    def is_installed(self):
+        found = self.cluster.api.get(DEPLOYMENT.path("foo-system", "foo-operator"))
+        return self.install == (
+            PLAIN_KOPF if "foo_operator.handlers" in str(found["spec"]) else DEPLOY
+        )
+
     def start(self):
-        if not self.pods():
+        if not self.is_installed():
+            self.kubectl("apply", "-k", self.install)
+            self.kubectl("rollout", "status", "deploy/foo-operator", "--timeout=120s")
+        elif not self.pods():
             self.kubectl("scale", "deploy/foo-operator", "--replicas=1")
 
     def stop(self):
-        if self.pods():
+        if self.is_installed() and self.pods():
             self.kubectl("scale", "deploy/foo-operator", "--replicas=0")
             wait_for(lambda: not self.pods(), "the operator's pod to go")
+
+    kill = stop
 
     def log(self):
         return "".join(self.kubectl("logs", pod, check=False).stdout for pod in self.pods())
@@ -191,3 +258,7 @@ class OperatorPod(Operator):
         url = f"{POD.path('foo-system', pods[0])}:8080/proxy{path}"
         run = self.kubectl("get", "--raw", url, check=False)
         return None if run.returncode else (200, run.stdout)
+
+
+class PlainKopfPod(PlainKopf, OperatorPod):
+    install = PLAIN_KOPF

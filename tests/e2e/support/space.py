@@ -14,6 +14,7 @@ from specstatus.sandbox import Sandbox, wait_for
 
 ROOT = Path(__file__).parents[3]
 DEPLOY = ROOT / "deploy"
+PLAIN_KOPF = DEPLOY / "overlays/plain-kopf"
 EXAMPLES = ROOT / "examples"
 CRD_FILE = DEPLOY / "crds/foos.yaml"
 CRD_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/foos.try.com"

@@ -6,8 +6,10 @@ import pytest
 
 from foo_operator.demo.matrix import CHANGES, ENDPOINTS, TWIN, VERBS, try_write, twin_crd
 from specstatus.sandbox import wait_for
+from tests.e2e.support import pages
 from tests.e2e.support.space import CRD_FILE, manifest
 
+pytestmark = pytest.mark.both_operators
 S, D, R = "stored", "dropped", "refused"
 MATRIX = {  #                 main       /status    /scale; each for spec, status, labels
     "create":                 ((S, D, S), (R, R, R), (R, R, R)),
@@ -138,6 +140,16 @@ def test_pykube_meets_the_trap(cluster, space, no_operator):
     assert space.get()["status"]["hello"] == "world"
 
 
+@pytest.mark.parametrize(
+    "verb",
+    ["edit", "patch --type=merge", "patch --type=json", "apply", "apply --server-side", "scale"],
+)
+def test_each_verb_reaches_the_deployment(cluster, space, operator, verb):
+    name = try_write(cluster, space.name, verb, "main", "spec").after["metadata"]["name"]
+    status = space.ready(name)["status"]
+    assert (status["observedGeneration"], status["availableReplicas"]) == (2, 2)
+
+
 def test_hello_survives_the_operator(space, operator):
     space.create_ready()
     patch = '{"status":{"hello":"world"}}'
@@ -145,3 +157,30 @@ def test_hello_survives_the_operator(space, operator):
     space.edit(replicas=2)
     status = space.ready()["status"]
     assert (status["hello"], status["replicas"]) == ("world", 2)
+
+
+def test_a_restore_loses_the_status_and_a_second_request_brings_it_back(
+    cluster, space, operator, tmp_path
+):
+    def follow(commands):
+        pages.run(commands.replace("kubectl", f"kubectl -n {space.name}"), tmp_path, cluster)
+
+    space.create_ready("my-foo", replicas=0)
+    space.write_status("my-foo", hello="an outside id")
+    space.edit("my-foo", port=80)
+    assert space.ready("my-foo")["status"]["observedGeneration"] == 2
+    operator.stop()
+    commands = pages.commands_with("backup.json", "docs/conventions.md")
+    second_request = commands.index("kubectl patch")
+
+    follow(commands[:second_request])
+    assert "an outside id" in (tmp_path / "backup.json").read_text()
+    assert space.get("my-foo")["status"] == {"observedGeneration": -1}
+
+    follow(commands[second_request:])
+    status = space.get("my-foo")["status"]
+    assert (status["hello"], status["observedGeneration"]) == ("an outside id", -1)
+    assert "conditions" not in status
+
+    operator.start()
+    assert space.ready("my-foo")["status"]["hello"] == "an outside id"

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from foo_operator.demo.editor import editing
 from tests.e2e.support.space import manifest
+
+pytestmark = pytest.mark.both_operators
 
 
 def owners(foo, top, field):

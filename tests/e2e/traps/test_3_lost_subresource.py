@@ -9,7 +9,11 @@ import pytest
 import yaml
 
 from specstatus.sandbox import wait_for
+from tests.e2e.support import pages
 from tests.e2e.support.space import CRD_FILE, CRD_PATH, FOO, JSON_PATCH, STATUS_REMOVAL
+
+pytestmark = pytest.mark.both_operators
+CURE = pages.commands_with("kubectl patch crd", "README.md")
 
 
 def through_kubectl(cluster, crd):
@@ -53,9 +57,44 @@ def test_the_crd_round_trips_whole(cluster, round_trip):
     assert stored == versions
 
 
-@pytest.mark.sandbox_only("it starts the operator on a damaged CRD")
-def test_a_lost_default_is_named_too(cluster, space, start_operator):
+def test_the_cure_works_on_any_crd(cluster, tmp_path):
+    def version(name, **fields):
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        header = {"name": name, "served": True, "storage": name == "v1"}
+        return header | {"schema": {"openAPIV3Schema": schema}, **fields}
+
+    scale = {"scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
+    group = f"x{uuid4().hex[:8]}.example.com"
+    spec = {"group": group, "scope": "Cluster", "names": {"kind": "Bar", "plural": "bars"}}
+    spec["versions"] = [version("v1"), version("v2", subresources=scale)]
+    collection, name = CRD_PATH.rpartition("/")[0], f"bars.{group}"
+    cluster.api.create(collection, {"metadata": {"name": name}, "spec": spec})
+    wait_for(lambda: cluster.api.find(f"/apis/{group}/v1/bars"), "the CRD to be served")
+
+    pages.run(CURE.replace("foos.try.com", name), tmp_path, cluster)
+    stored = cluster.api.get(f"{collection}/{name}")["spec"]["versions"]
+    cluster.api.delete(f"{collection}/{name}")
+    assert [each["subresources"] for each in stored] == [{"status": {}}, {"status": {}} | scale]
+    assert pages.commands_with("kubectl patch crd", "docs/conventions.md") == CURE
+
+
+def test_the_log_names_the_cause_until_the_cure(cluster, space, operator, tmp_path):
+    cluster.api.request("PATCH", CRD_PATH, STATUS_REMOVAL, JSON_PATCH)
+    try:
+        wait_for(lambda: "foos/status" not in str(cluster.api.get("/apis/try.com/v1alpha1")), "it")
+        space.create(replicas=0)
+        operator.wait_until_logged("has no status subresource")
+        assert space.get()["status"] == {"observedGeneration": -1}
+        operator.kill()  # Plain kopf exits by itself.
+    finally:
+        pages.run(CURE, tmp_path, cluster)
+    operator.start()
+    assert space.ready()["metadata"]["generation"] == 1
+
+
+def test_a_lost_default_is_named_too(cluster, space, operator, implementation):
     """The same tools drop `default: {}`, after which a Foo can have no spec at all."""
+    operator.stop()
     default = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/default"
     cluster.api.request("PATCH", CRD_PATH, [{"op": "remove", "path": default}], JSON_PATCH)
     bare = {"apiVersion": FOO.api_version, "kind": "Foo", "metadata": {"name": "bare"}}
@@ -63,9 +102,10 @@ def test_a_lost_default_is_named_too(cluster, space, start_operator):
         path = FOO.path(space.name)
         wait_for(lambda: "spec" not in space.api.create(path, bare, dryRun="All"), "the loss")
         space.api.create(path, bare)
-        operator = start_operator()
+        operator.start()
         assert "missing required field `spec`" in str(space.stalled("Unreadable", "bare"))
-        assert f"Cannot read Foo {space.name}/bare" in operator.log()
+        if implementation == "controller":
+            operator.wait_until_logged(f"Cannot read Foo {space.name}/bare")
         space.create_ready()
     finally:
         cluster.kubectl("apply", "-f", CRD_FILE)
@@ -75,7 +115,7 @@ def test_a_lost_default_is_named_too(cluster, space, start_operator):
 
 @pytest.mark.sandbox_only("it reads the audit log")
 @pytest.mark.parametrize("lost", ["before the start", "while running"])
-def test_the_operator_names_the_cause_and_never_falls_back(
+def test_the_controller_turns_unready_and_never_falls_back(
     cluster, space, start_operator, timed, lost
 ):
     operator = start_operator() if lost == "while running" else None

@@ -8,6 +8,8 @@ from specstatus.check.rules.kstatus import verdict
 from specstatus.errors import ApiError
 from tests.e2e.support.space import UNPULLABLE, conditions
 
+pytestmark = pytest.mark.both_operators
+
 
 def test_generation_moves_with_spec_and_scale_only(space, no_operator):
     space.create()

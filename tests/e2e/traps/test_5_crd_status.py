@@ -5,6 +5,8 @@ import yaml
 
 from tests.e2e.support.space import CRD_FILE, CRD_PATH, DEPLOY, EXAMPLES
 
+pytestmark = pytest.mark.both_operators
+
 
 def test_no_shipped_manifest_has_a_status_or_a_null_timestamp():
     files = [*DEPLOY.rglob("*.yaml"), *EXAMPLES.rglob("*.yaml")]
