@@ -53,8 +53,8 @@ class Loop(Model, frozen=True):
 
 def printed(make_command, spec=Inner, *arguments, group="example.com", **options):
     model = msgspec.defstruct("Thing", [("spec", spec)], bases=(Resource,), kw_only=True)
-    kind = Kind(f"{group}/v1", "Thing", "things")
-    controller = Controller(name="thing", kind=kind, model=model, reconcile=print, **options)
+    model.KIND = Kind(f"{group}/v1", "Thing", "things")
+    controller = Controller(name="thing", model=model, reconcile=print, **options)
     return CliRunner().invoke(make_command(controller._program()), arguments)
 
 

@@ -6,7 +6,8 @@ Nothing here knows of a pass or a queue. `converge` is the way in: it asks `deci
 **How a child is matched.** The server defaults and respells what we send, so values cannot be
 compared. But in managedFields it records who owns each field, and it takes a field from us when
 somebody changes it. So a child matches if it has the hash of this manifest, and we still own every
-field of that manifest. A Secret has no hash, and is compared by value.
+field of that manifest. A block of unset values, such as `emptyDir: {medium: ""}`, stays ours when
+somebody removes it, so it must also exist. A Secret has no hash, and is compared by value.
 
 **How fields are taken over.** An apply removes only the fields that we alone own. To remove another
 writer's field, we first make it ours by a patch of managedFields, which changes no value. The next
