@@ -7,6 +7,7 @@ arrives, which keeps a cache of ten thousand objects small.
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -33,7 +34,7 @@ class Kind:
     plural: str
     namespaced: bool = True
 
-    @property
+    @cached_property
     def group(self) -> str:
         """The API group, such as `apps`. It is empty for the core group."""
         return self.api_version.rpartition("/")[0]
@@ -43,12 +44,12 @@ class Kind:
         """The version without the group, such as `v1`."""
         return self.api_version.rpartition("/")[2]
 
-    @property
+    @cached_property
     def qualified(self) -> str:
         """The name that RBAC and kubectl know it by, such as `deployments.apps`."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
-    @property
+    @cached_property
     def api_path(self) -> str:
         """The URL path of its group and version, such as `/apis/apps/v1`."""
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
