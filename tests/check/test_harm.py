@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from specstatus.check.lint.linter import lint
+from specstatus.check.lint.command import lint
 from specstatus.check.report import Report
 from specstatus.errors import ApiError
 from tests.check.widgets import CRDS, condition, install, scale, schema, version, widget, widget_crd

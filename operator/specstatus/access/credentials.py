@@ -34,12 +34,12 @@ class Credentials:
     proxy: str | None = field(repr=False)  # It may hold a password.
     route: str  # For messages: the server, and the proxy on the way to it.
     renew_at: float  # By time.time(), which goes on while a laptop sleeps.
-    _repeated_headers: list[tuple[str, str]] = field(repr=False)
+    _impersonation: list[tuple[str, str]] = field(repr=False)
     _tls: Tls = field(repr=False)
 
     def all_headers(self) -> list[tuple[str, str]]:
-        """`headers`, and those that a dict cannot hold: each impersonated group has a line."""
-        return [*self.headers.items(), *self._repeated_headers]
+        """`headers`, and those that impersonate. Each group has a line, so they fit no dict."""
+        return [*self.headers.items(), *self._impersonation]
 
     def tls_context(self) -> ssl.SSLContext:
         return self._tls.context()
@@ -97,7 +97,7 @@ def _build(
     if found := find_proxy(server, cluster.proxy_url):
         proxy, setting = found
         route += f" through the proxy {urlsplit(proxy).netloc.rpartition('@')[2]} ({setting})"
-    repeated = impersonation(user)
+    acting_as = impersonation(user)
     identity, tls = Identity(), Tls()
     if server.startswith("https:"):  # kubectl sends no credentials without TLS.
         files = cluster.certificate_authority, cluster.certificate_authority_data
@@ -108,9 +108,7 @@ def _build(
         tls = Tls(authority, cluster.insecure_skip_tls_verify, identity.certificate)
         tls.context()  # A bad certificate fails here, not at the first request.
     headers = {"Authorization": identity.authorization} if identity.authorization else {}
-    if repeated:
-        headers.update([repeated.pop(0)])  # So that `headers` alone also impersonates.
-    for name, value in (*headers.items(), *repeated):
+    for name, value in (*headers.items(), *acting_as):
         if any(character < " " for character in value):
             raise ValueError(f"its {name} header would hold a control character")
     return Credentials(
@@ -123,7 +121,7 @@ def _build(
         proxy=proxy,
         route=route,
         renew_at=_renewal_time(identity.expires_at),
-        _repeated_headers=repeated,
+        _impersonation=acting_as,
         _tls=tls,
     )
 

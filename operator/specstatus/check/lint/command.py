@@ -1,15 +1,16 @@
-"""The command line of lint."""
+"""The command line of lint, which judges each CRD in some files."""
 
 import json
 from collections.abc import Sequence
 
 import click
 
-from specstatus.check.files.manifests import SUFFIXES
-from specstatus.check.lint.linter import lint
+from specstatus.check.files.manifests import SUFFIXES, Manifest, read_manifests
+from specstatus.check.lint.crd import is_crd, is_whole, judge_crd
 from specstatus.check.lint.sarif import sarif
 from specstatus.check.options import FILES, NothingJudged, report_options
 from specstatus.check.report import Report, count
+from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
 
 
 @click.command("lint")
@@ -38,3 +39,23 @@ def lint_command(
     else:
         report.print_text(count(crds, "CRD"))
     return report.exit_code(strict)
+
+
+def lint(paths: Sequence[str]) -> tuple[int, list[Judgement]]:
+    """How many CRDs were judged, and the judgements."""
+    crds = 0
+    judgements: list[Judgement] = []
+    for entry in read_manifests(paths):
+        if not isinstance(entry, Manifest):
+            judgements.append(entry)
+        elif is_crd(entry.place) and is_whole(entry.place):
+            crds += 1
+            judgements += sorted(judge_crd(entry.place, entry.file), key=_line)
+        elif is_crd(entry.place):
+            reason = "It lacks spec.names or spec.versions. Pipe in the built manifest."
+            judgements.append(NotJudged("all", f"{entry.file}:{entry.place.line}", reason))
+    return crds, judgements
+
+
+def _line(judgement: Judgement) -> int:
+    return judgement.line or 0 if isinstance(judgement, Finding) else 0

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any, NoReturn, TypeVar
 
 import click
@@ -14,7 +15,6 @@ import msgspec
 from specstatus.controller.generate.crd import make_crd
 from specstatus.controller.generate.rbac import make_rbac
 from specstatus.controller.observe.logs import configure_logging
-from specstatus.controller.process.kopf_version import require_recent_kopf
 from specstatus.controller.process.options import (
     Options,
     parse_address,
@@ -106,7 +106,7 @@ def make_run_command(program: Program) -> click.Command:
             _check_name(program.name, "a Lease")
         if sys.platform == "win32":
             raise click.ClickException("An operator needs Linux or macOS, so use WSL.")
-        require_recent_kopf()
+        _require_recent_kopf()
         # Until the event loop takes over. As process 1 of a container we would ignore SIGTERM.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         configure_logging(log_format)
@@ -118,6 +118,16 @@ def make_run_command(program: Program) -> click.Command:
         serve(program, options)
 
     return run
+
+
+def _require_recent_kopf() -> None:
+    """The package installs beside an older kopf, for the sake of `specstatus.kopf`."""
+    installed = version("kopf")
+    if [int(part) for part in installed.split(".")[:2]] < [1, 45]:
+        raise click.ClickException(
+            f"A Controller needs kopf 1.45, and {installed} is installed. "
+            "Run: pip install 'kopf>=1.45,<1.46'"
+        )
 
 
 @contextmanager
