@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from specstatus import Kind, Model, Resource, Status, ready, stalled
+from specstatus import Kind, Model, Resource, State, Status, ready, stalled
 from specstatus.controller import Controller, Writer
 from specstatus.kinds import Namespace, Secret
 
@@ -61,7 +61,7 @@ async def reconcile(replication: Replication, writer: Writer) -> None:
         if namespace.status.phase == "Active" and namespace.metadata.name != source.namespace
     }
 
-    if secret := await writer.read(Secret, source.name, source.namespace):
+    if secret := await read_source(replication, writer):
         done = await asyncio.gather(*(copy_to(each, secret, writer) for each in sorted(targets)))
         copied = set(filter(None, done))
         blocked = tuple(sorted(targets - copied))
@@ -74,20 +74,38 @@ async def reconcile(replication: Replication, writer: Writer) -> None:
     # keep a Secret that it may no longer have.
     for copy in await writer.children(Secret):
         namespace, name = copy.metadata.key
-        is_source = (namespace, name) == (source.namespace, source.name)  # After an edit.
+        is_source = (namespace, name) == (source.namespace, source.name)
+        if is_source or not copy.metadata.owner_references:
+            continue  # It is the source, or has been, so it may hold the only values.
         is_replaced = name != source.name and namespace in copied
-        if is_replaced or (namespace not in targets and not is_source):
+        if is_replaced or namespace not in targets:
             await writer.delete(Secret, name, namespace)
 
     observed = ReplicationStatus(blocked_namespaces=blocked or None)
     await writer.write_status(writer.obstacle or state, observed)
 
 
+async def read_source(replication: Replication, writer: Writer) -> Secret | None:
+    """After an edit, the source may be one of our copies. It must not go with the Replication."""
+    source = replication.spec.source
+    secret = await writer.read(Secret, source.name, source.namespace)
+    if secret and any(o.uid == replication.metadata.uid for o in secret.metadata.owner_references):
+        metadata = {"namespace": source.namespace, "name": source.name}
+        await writer.create(Secret, {"metadata": metadata}, keep=True)
+    return secret
+
+
+async def finalize(replication: Replication, writer: Writer) -> State | None:
+    """The deletion may follow such an edit before any pass has seen it."""
+    await read_source(replication, writer)
+    return writer.obstacle
+
+
 async def copy_to(namespace: str, secret: Secret, writer: Writer) -> str | None:
     """Returns the namespace if its copy is right. `apply` never writes somebody else's Secret."""
     metadata = {"namespace": namespace, "name": secret.metadata.name}
     manifest = {"metadata": metadata, "type": secret.type, "data": secret.data}
-    applied = await writer.apply(Secret, manifest)
+    applied = await writer.apply(Secret, manifest, keep=False)  # It may have been the source.
     return None if applied.obstacle else namespace
 
 
@@ -95,6 +113,7 @@ CONTROLLER = Controller(
     name="replicator-operator",
     model=Replication,
     reconcile=reconcile,
+    finalize=finalize,
     owns=[Secret],
     reads=[Secret, Namespace],
     columns={"Secret": ".spec.source.name", "Selector": ".spec.namespaceSelector"},

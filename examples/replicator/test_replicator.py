@@ -1,6 +1,7 @@
 """Run with pytest in this folder. The `sandbox` fixture is a real API server."""
 
 import base64
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,16 +19,21 @@ NAMESPACES = "/api/v1/namespaces"
 pytest_plugins = ["specstatus.sandbox.fixtures"]
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def manifests(sandbox, tmp_path_factory):
-    """Installs what the operator prints, and runs it with those permissions alone."""
     folder = tmp_path_factory.mktemp("manifests")
     for word in ("crd", "rbac"):
         (folder / f"{word}.yaml").write_bytes(subprocess.check_output([*OPERATOR, word]))
     sandbox.install(folder)
+    return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def operator(sandbox, manifests):
+    """Runs it with the permissions that it prints, and no others."""
     kubeconfig = sandbox.kubeconfig_for("default", "replicator-operator")
     process = sandbox.spawn("replicator", OPERATOR, {"KUBECONFIG": str(kubeconfig)})
-    yield folder
+    yield process
     process.terminate()
     print(sandbox.output("replicator"))
 
@@ -143,12 +149,38 @@ def test_a_copy_under_the_old_name_stays_until_the_new_one_is_there(team):
     assert team.value(namespace, "renamed") == "two"
 
 
-def test_a_copy_that_becomes_the_source_is_not_deleted(team):
+@pytest.mark.parametrize("edit_is_seen", [True, False])
+def test_a_copy_that_becomes_the_source_outlives_the_replication(operator, team, edit_is_seen):
+    source, other = team.add_copy(), team.add_copy()
+    team.set_matching(team.home, False)
+    if not edit_is_seen:
+        operator.send_signal(signal.SIGSTOP)
+    team.edit(source={"namespace": source})
+    if edit_is_seen:
+        team.wait_for_reason("Copied")
+    team.api.delete(team.path, propagationPolicy="Foreground" if edit_is_seen else "Background")
+    operator.send_signal(signal.SIGCONT)
+
+    team.wait_for_value(other, None)
+    assert team.value(source) == "one"
+    assert "ownerReferences" not in team.api.get(secret_path(source))["metadata"]
+
+
+def test_an_earlier_source_stays_unless_it_becomes_a_copy_again(team):
     namespace = team.add_copy()
     team.set_matching(team.home, False)
     team.edit(source={"namespace": namespace})
     team.wait_for_reason("Copied")
+    team.set_matching(namespace, False)
+    team.edit(source={"namespace": team.home})
+    team.wait_for_reason("Copied")
     assert team.value(namespace) == "one"
+
+    team.api.merge(secret_path(team.home), {"stringData": {"a": "two"}})
+    team.set_matching(namespace, True)
+    team.wait_for_value(namespace, "two")
+    team.set_matching(namespace, False)
+    team.wait_for_value(namespace, None)
 
 
 def test_a_bad_selector_is_reported_and_deletes_nothing(team):
