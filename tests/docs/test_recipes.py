@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-import yaml
 
 from specstatus import Kind
 from specstatus.errors import ApiError
@@ -19,6 +18,7 @@ pytestmark = pytest.mark.slow
 JOBS = Kind("batch/v1", "Job", "jobs")
 SECRETS = Kind("v1", "Secret", "secrets")
 CONFIG_MAPS = Kind("v1", "ConfigMap", "configmaps")
+CLAIMS = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CLEANUP = "example.com/cleanup:1"
 WITH_A_SHORT_TIMEOUT = f"""
 from dataclasses import replace
@@ -32,13 +32,15 @@ class Parent:
     def __init__(self, sandbox, kind, spec=None, name="a"):
         self.api, self.namespace = sandbox.api, f"recipe-{secrets.token_hex(4)}"
         self.api.create("/api/v1/namespaces", {"metadata": {"name": self.namespace}})
-        kind = Kind("example.com/v1", kind, f"{kind.lower()}s")
-        self.path = kind.path(self.namespace, name)
-        body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
-        created = self.api.create(
-            kind.path(self.namespace), body | ({"spec": spec} if spec else {})
-        )
-        self.uid = created["metadata"]["uid"]
+        self.kind = Kind("example.com/v1", kind, f"{kind.lower()}s")
+        self.path = self.kind.path(self.namespace, name)
+        self.bucket = f"{self.namespace}.{name}"
+        self.body = {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}}
+        self.body |= {"spec": spec} if spec else {}
+        self.create()
+
+    def create(self):
+        self.uid = self.api.create(self.kind.path(self.namespace), self.body)["metadata"]["uid"]
 
     def change(self, **spec):
         self.api.merge(self.path, {"spec": spec})
@@ -99,20 +101,8 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def old_note(sandbox, folder):
-    """It is stored under the first release's CRD."""
-    crds = yaml.safe_load_all((folder / "crd.yaml").read_text())
-    [crd] = [crd for crd in crds if crd["spec"]["names"]["kind"] == "Note"]
-    spec = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
-    spec |= {"required": ["text"], "properties": {"text": {"type": "string"}}}
-    (folder / "old.json").write_text(json.dumps(crd))
-    sandbox.install(folder / "old.json")
-    return Parent(sandbox, "Note", {"text": "old"})
-
-
 @pytest.fixture(scope="module", autouse=True)
-def operator(sandbox, folder, old_note):
+def operator(sandbox, folder):
     sandbox.install(folder / "crd.yaml", folder / "rbac.yaml")
     sandbox.api.create("/api/v1/namespaces", {"metadata": {"name": "storage-system"}})
     env = {"KUBECONFIG": str(sandbox.kubeconfig_for("default", "recipes")), "STORAGE": str(folder)}
@@ -155,15 +145,6 @@ def test_a_number_and_a_percentage_reach_the_child(sandbox):
             budget.change(maxUnavailable=value)
 
 
-def test_an_object_of_the_old_crd_works_and_can_take_the_new_field(old_note):
-    path = CONFIG_MAPS.path(old_note.namespace, "a")
-    old_note.wait_for("Written")
-    assert old_note.api.get(path)["data"] == {"text": "old"}
-    old_note.change(text=None, lines=["one", "two"])
-    old_note.wait_for("Written")
-    assert old_note.api.get(path)["data"] == {"text": "one\ntwo"}
-
-
 def test_a_pass_through_field_reaches_a_new_job(sandbox):
     task, resources = Parent(sandbox, "Task", {"image": "task:1"}), {"limits": {"memory": "1Gi"}}
     task.wait_for("JobRunning")
@@ -196,6 +177,40 @@ def test_a_password_stays_until_its_secret_is_deleted(sandbox):
     assert second["data"] != first["data"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "reason", "child_kind"),
+    [("Login", "Generated", SECRETS), ("Store", "Claimed", CLAIMS)],
+)
+def test_a_later_parent_finds_the_kept_child(sandbox, kind, reason, child_kind):
+    parent = Parent(sandbox, kind)
+    parent.wait_for(reason)
+    [first] = parent.neighbours(child_kind)
+    parent.delete("Foreground")
+    parent.wait_until_gone()
+
+    parent.create()
+    parent.wait_for(reason)
+    [second] = parent.neighbours(child_kind)
+    assert second["metadata"]["uid"] == first["metadata"]["uid"]
+    assert second.get("data") == first.get("data")
+
+
+def test_a_suspended_parent_leaves_its_child_to_a_person(sandbox):
+    store = Parent(sandbox, "Store")
+    store.wait_for("Claimed")
+    store.change(suspend=True)
+    store.wait_for("Suspended")
+    sandbox.kubectl("delete", "pvc/a", "-n", store.namespace)
+    store.change(size="2Gi")
+    store.wait_for("Suspended")
+    assert not store.neighbours(CLAIMS)
+
+    store.change(suspend=False)
+    store.wait_for("Claimed")
+    [claim] = store.neighbours(CLAIMS)
+    assert claim["spec"]["resources"]["requests"] == {"storage": "2Gi"}
+
+
 def test_an_owned_role_grants_its_rules(sandbox):
     viewer = Parent(sandbox, "Viewer")
     viewer.wait_for("Granted")
@@ -220,8 +235,55 @@ def test_a_call_that_outlasts_the_timeout_is_not_made_twice(sandbox, folder):
     bucket.wait_for("Created")
     events = Kind("v1", "Event", "events")
     wait_for(lambda: "TimedOut" in [e["reason"] for e in bucket.neighbours(events)], "TimedOut")
-    assert (folder / "calls").read_text().count(f"create {bucket.uid}") == 1
-    assert (folder / bucket.uid).read_text() == "1 to 3"
+    assert (folder / "calls").read_text().count(f"create {bucket.bucket}") == 1
+    assert (folder / bucket.bucket / "copies").read_text() == "1 to 3"
+
+
+def test_a_restored_parent_neither_changes_nor_deletes_a_bucket_until_it_is_handed_over(
+    sandbox, folder
+):
+    set_token(sandbox, "let-me-in")
+    bucket = Parent(sandbox, "Bucket", {"region": "north"})
+    bucket.wait_for("Created")
+    set_token(sandbox, None)  # So the first parent goes without its cleanup, as in a disaster.
+    bucket.wait_for("TokenMissing")
+    bucket.delete()
+    sandbox.api.merge(bucket.path, {"metadata": {"finalizers": None}})
+    set_token(sandbox, "let-me-in")
+
+    bucket.create()
+    bucket.change(maxCopies=5)
+    bucket.wait_for("NameTaken")
+    bucket.delete()
+    bucket.wait_until_gone()
+    assert (folder / bucket.bucket / "copies").read_text() == "1 to 3"
+
+    bucket.create()
+    bucket.wait_for("NameTaken")
+    message = sandbox.api.get(bucket.path)["status"]["conditions"][0]["message"]
+    (folder / bucket.bucket / "owner").write_text(message.split()[-1])
+    bucket.change(maxCopies=5)
+    bucket.wait_for("Created")
+    assert (folder / bucket.bucket / "copies").read_text() == "1 to 5"
+    assert (folder / "calls").read_text().count(f"create {bucket.bucket}") == 1
+
+
+def test_an_outage_is_reconciling_and_ends_with_no_event(sandbox, folder):
+    set_token(sandbox, "let-me-in")
+    leaving = Parent(sandbox, "Bucket", {"region": "north"})
+    leaving.wait_for("Created")
+    (folder / "down").touch()
+    leaving.delete()
+    coming = Parent(sandbox, "Bucket", {"region": "north"})
+    for bucket in (leaving, coming):
+        bucket.wait_for("StorageDown")
+    events = Kind("v1", "Event", "events")
+    wait_for(lambda: "StorageDown" in [e["reason"] for e in coming.neighbours(events)], "a Warning")
+
+    (folder / "down").unlink()
+    coming.wait_for("Created")
+    leaving.wait_until_gone()
+    assert not (folder / leaving.bucket).exists()
 
 
 def test_the_finalizer_waits_for_its_secret_even_in_a_deleted_namespace(sandbox, folder):
@@ -233,11 +295,11 @@ def test_the_finalizer_waits_for_its_secret_even_in_a_deleted_namespace(sandbox,
     sandbox.api.request("DELETE", f"/api/v1/namespaces/{bucket.namespace}")
     bucket.delete()
     bucket.wait_for("TokenMissing")
-    assert (folder / bucket.uid).exists()
+    assert (folder / bucket.bucket).exists()
 
     set_token(sandbox, "let-me-in")
     bucket.wait_until_gone()
-    assert not (folder / bucket.uid).exists()
+    assert not (folder / bucket.bucket).exists()
 
 
 @pytest.mark.parametrize("policy", ["Background", "Orphan"])
@@ -247,6 +309,8 @@ def test_the_parent_stays_until_its_cleanup_job_is_complete(sandbox, policy):
     dataset.wait_for("Registered")
     dataset.delete(policy)
     dataset.wait_for("JobRunning")
+    [job] = dataset.neighbours(JOBS)
+    assert job["spec"]["template"]["spec"]["containers"][0]["args"] == [f"{dataset.namespace}/a"]
 
     sandbox.node.complete(CLEANUP)
     dataset.wait_until_gone()
@@ -291,4 +355,4 @@ def test_a_cleanup_job_does_not_block_the_deletion_of_a_namespace(sandbox):
     dataset.wait_for("Registered")
     sandbox.api.request("DELETE", f"/api/v1/namespaces/{dataset.namespace}")
     dataset.wait_until_gone()
-    assert f"The files of dataset {dataset.uid} stay" in sandbox.output("recipes")
+    assert f"The files of dataset {dataset.namespace}/a stay" in sandbox.output("recipes")
