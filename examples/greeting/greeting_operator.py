@@ -32,7 +32,9 @@ async def reconcile(greeting: Greeting, writer: Writer) -> None:
     await writer.write_status(state, observed)
 
 
+CONTROLLER = Controller(
+    name="greeting-operator", model=Greeting, owns=[ConfigMap], reconcile=reconcile
+)
+
 if __name__ == "__main__":
-    Controller(
-        name="greeting-operator", model=Greeting, owns=[ConfigMap], reconcile=reconcile
-    ).main()
+    CONTROLLER.main()
