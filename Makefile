@@ -37,7 +37,7 @@ NEWEST_PYTHON_TESTS := tests/unit \
 	tests/e2e/test_kopf_source.py \
 	tests/e2e/faults/test_process.py::test_a_dead_kopf_task_is_restarted \
 	tests/kopf/test_handlers.py::test_ready_comes_after_the_last_handler_and_leaves_the_results \
-	tests/kopf/test_handlers.py::test_a_change_between_two_handlers_reaches_the_first \
+	tests/kopf/test_handlers.py::test_the_next_update_that_succeeds_clears_a_missed_edit \
 	tests/kopf/test_handlers.py::test_a_verdict_that_fails_is_reported
 
 test-newest-python: $(NEWEST_VENV)/dev ## The unit tests and a short e2e, on the newest Python

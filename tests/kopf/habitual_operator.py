@@ -72,7 +72,7 @@ def serve(plural, habits):
         if order(name, "apply") == "permanent":
             raise kopf.PermanentError("No.")
         if order(name, "apply") == "temporary" or (habits.get("retry") and retry == 0):
-            raise kopf.TemporaryError("Not yet.", delay=0.3)
+            raise kopf.TemporaryError("Not yet.", delay=0.5)
         note("apply", name, spec["size"])
         written = {"size": spec["size"]}
         if habits.get("guard"):

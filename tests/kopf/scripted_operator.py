@@ -14,6 +14,8 @@ import kopf
 
 import specstatus.kopf
 from specstatus import ready, reconciling
+from specstatus.access import load_credentials
+from specstatus.client import Client
 
 GROUP, SCRIPT = os.environ["GROUP"], Path(os.environ["SCRIPT"])
 STORAGE, LOGIN = os.environ.get("STORAGE"), os.environ.get("LOGIN")
@@ -35,7 +37,7 @@ def act(handler, name, spec, reason="", old=None, **_):
     while (outcome := order(name, handler)) == "block":
         time.sleep(0.02)
     if outcome == "temporary":
-        raise kopf.TemporaryError("The bank is closed.", delay=0.3)
+        raise kopf.TemporaryError("The bank is closed.", delay=0.5)
     if outcome == "sleepy":
         raise kopf.TemporaryError("Come back tomorrow.", delay=3600)
     if outcome == "permanent" or spec.get("size", 0) < 0:
@@ -62,6 +64,11 @@ def verdict(name, **arguments):
     act("verdict", name, **arguments)
     if order(name, "verdict") == "wait":
         return reconciling("Warming", f"Still cold at {time.time()}.")
+    if order(name, "verdict") == "result":
+        time.sleep(0.1)  # kopf's next event comes meanwhile.
+        return ready("Warm", f"The size is {arguments['status'].get('first', {}).get('size')}.")
+    if order(name, "verdict").startswith("recheck"):
+        return ready("Warm", "Until it expires.", recheck_within=int(order(name, "verdict")[7:]))
     return "yes" if order(name, "verdict") == "nonsense" else ready("Warm", str(time.time()))
 
 
@@ -70,7 +77,7 @@ own_login = {"token": login, "session": async_login}.get(LOGIN)
 if own_login:
     kopf.on.login()(own_login)
 if not os.environ.get("WITHOUT"):
-    for plural in ("accounts", "tickets", "trees"):
+    for plural in ("accounts", "tickets", "trees", "clusters"):
         specstatus.kopf.report_status(
             GROUP, "v1", plural, login=own_login, labels={"elsewhere": kopf.ABSENT}
         )
@@ -103,9 +110,9 @@ def first(spec, **arguments):
     return {"size": spec.get("size")}
 
 
-@kopf.on.create(GROUP, "v1", "accounts", backoff=0.3)
-@kopf.on.update(GROUP, "v1", "accounts", backoff=0.3)
-@kopf.on.create(GROUP, "v1", "tickets", backoff=0.3)
+@kopf.on.create(GROUP, "v1", "accounts", backoff=0.5)
+@kopf.on.update(GROUP, "v1", "accounts", backoff=0.5)
+@kopf.on.create(GROUP, "v1", "tickets", backoff=0.5)
 async def second(**arguments):
     await asyncio.to_thread(act, "second", **arguments)
 
@@ -113,6 +120,38 @@ async def second(**arguments):
 @kopf.on.create(GROUP, "v1", "accounts", labels={"impatient": "yes"}, retries=2, backoff=0.1)
 def impatient(**arguments):
     act("impatient", **arguments)
+
+
+@kopf.on.create(
+    GROUP, "v1", "tickets", id=os.environ.get("EXTRA", "extra"), labels={"extra": "yes"}
+)
+def extra(**arguments):
+    act("extra", **arguments)
+
+
+@kopf.on.create(GROUP, "v1", "clusters", when=lambda status, **_: not status)
+def take_over(body, resource, **arguments):
+    act("take_over", **arguments)
+    if order(arguments["name"], "replace"):
+        api = Client(load_credentials(os.environ["KUBECONFIG"]))
+        path = resource.get_url(namespace=body.meta.namespace, name=body.meta.name)
+        api.request("PUT", path, dict(body))
+    return "taken"
+
+
+@kopf.on.update(GROUP, "v1", "clusters")
+def resize(old, new, **arguments):
+    if old["spec"].get("groups") != new["spec"].get("groups"):
+        raise kopf.PermanentError("The groups cannot change.")
+    if old["spec"].get("type") != new["spec"].get("type"):
+        act("rebuild", old=old, **arguments)
+    act("resize", old=old, **arguments)
+
+
+@kopf.on.delete(GROUP, "v1", "clusters")
+def destroy(status, **arguments):
+    if status:
+        act("destroy", **arguments)
 
 
 @kopf.on.resume(GROUP, "v1", "accounts")
@@ -131,8 +170,8 @@ def paint(**arguments):
 
 
 @kopf.on.field(GROUP, "v1", "trees", field="spec.height")
-async def grow(**_):
-    for part in ("root", "crown"):
+async def grow(spec, **_):
+    for part in spec.get("parts", ["root", "crown"]):
 
         @kopf.subhandler(id=part, param=part)
         def grow_part(param, **arguments):

@@ -36,22 +36,15 @@ def work(param, spec, resource, namespace, name, **_):
     if roll < 0.06:
         raise kopf.PermanentError("No.")
     if roll < 0.2:
-        raise kopf.TemporaryError("Not now.", delay=0.2)
+        raise kopf.TemporaryError("Not now.", delay=0.3)
     api.merge(path, {"status": {"world": {param: spec[param]}}})
 
 
-for field in "abcd":
-    kopf.on.create(*KIND, id=f"create-{field}", param=field)(work)
-kopf.on.update(*KIND, id="update", field="spec.a", param="a")(work)
+for field in "ab":
+    kopf.on.field(*KIND, field="spec", id=field, param=field)(work)
 
 
-@kopf.on.update(*KIND)
-def by_diff(old, new, **arguments):
-    if old["spec"]["b"] != new["spec"]["b"]:
-        work(**arguments | {"param": "b"})
-
-
-@kopf.on.update(*KIND, field="spec")
+@kopf.on.field(*KIND, field="spec")
 async def in_parts(**_):
     for part in "cd":
         kopf.register(work, id=part, param=part)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from specstatus.sandbox import wait_for
 PROGRAMS = Path(sys.executable).parent
 PAGE = Path(__file__).parents[2] / "docs/kopf.md"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+RECORD = "kopf.zalando.org/specstatus-record"
 FREE_FORM = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
@@ -203,6 +205,19 @@ class Thing:
             return wait_for(check, type)["message"]
         except TimeoutError:
             raise AssertionError(f"Not {type}={status} {reason}: {self.get()}") from None
+
+    def run_command_in(self, message):
+        """Runs the kubectl command with which a condition's message ends."""
+        self.group.sandbox.kubectl(*shlex.split(message.split("run: kubectl ")[1]))
+
+    def end_delay(self):
+        """Lets kopf retry now."""
+        progress = {
+            key: json.dumps(json.loads(text) | {"delayed": None})
+            for key, text in self.get()["metadata"]["annotations"].items()
+            if '"delayed"' in text
+        }
+        self.api.merge(self.path, {"metadata": {"annotations": progress}})
 
     def history(self):
         """Every version of the object so far."""

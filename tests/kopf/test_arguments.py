@@ -29,12 +29,14 @@ def host(sandbox, tmp_path_factory):
 
 def test_one_condition_takes_the_place_of_the_three(host):
     single = host.create("singles", {"apply": "permanent"}, size=1)
-    assert single.await_condition("example.com/Applied", "False", "HandlerFailed") == "create: No."
+    message = single.await_condition("example.com/Applied", "False", "HandlerFailed")
+    assert message.startswith("create: No. kopf will not run create again")
     assert set(conditions(single.get())) == {"example.com/Applied"}
     single.write_status({"conditions": [condition("Ready")]})
     single.order(apply="")
+    single.run_command_in(message)
     single.edit(size=2)
-    single.await_condition("example.com/Applied", "True")
+    single.await_condition("example.com/Applied", "True", "Handled")
     assert conditions(single.get())["Ready"] == condition("Ready")
     assert single.get()["status"]["observedGeneration"] == 2
 
@@ -57,9 +59,7 @@ def test_a_field_that_a_timer_applies_is_a_stall_that_names_the_argument(host):
     timer.reaches("Ready")
     timer.edit(ttl=2)
     message = timer.reaches("Stalled", "SpecNotHandled")
-    assert "the change of spec.ttl." in message
     assert "ignore_fields=" in message
-    assert "no effect" not in message
 
 
 def test_ignored_fields_need_no_handler_and_hide_no_other_change(host):
@@ -72,7 +72,7 @@ def test_ignored_fields_need_no_handler_and_hide_no_other_change(host):
     ignorer.edit(limits={"cpu": 1})
     ignorer.reaches("Stalled", "SpecNotHandled")
     ignorer.edit(ttl=3)
-    assert "the change of spec.limits.cpu." in ignorer.reaches("Stalled", "SpecNotHandled")
+    ignorer.reaches("Stalled", "SpecNotHandled")
     ignorer.edit(limits=None)
     ignorer.reaches("Ready")
     assert ignorer.values("apply") == [1]
@@ -95,15 +95,21 @@ def test_with_an_interval_ready_is_withdrawn_and_the_same_answer_costs_no_write(
 def test_the_arguments_that_a_message_names_take_effect_at_the_next_start(group):
     group.install("timers")
     group.start_with_habits({"timers": TIMER})
-    timer = group.create("timers", size=1, ttl=1)
-    timer.reaches("Ready")
-    timer.edit(ttl=2)
-    timer.reaches("Stalled")
+    stalled, resting = (group.create("timers", size=1, ttl=1) for _ in range(2))
+    stalled.reaches("Ready")
+    resting.reaches("Ready")
+    stalled.edit(ttl=2)
+    stalled.reaches("Stalled")
     arguments = {"ignore_fields": ["spec.ttl"], "condition": "Handled"}
     group.start_with_habits({"timers": TIMER | {"arguments": arguments}})
-    timer.await_condition("Handled", "True")
-    assert set(conditions(timer.get())) == {"Handled"}
-    assert timer.values("apply") == [1]
+    # The record has only a digest of the earlier spec, so it cannot tell which field changed.
+    stalled.run_command_in(stalled.await_condition("Handled", "False", "SpecNotHandled"))
+    resting.await_condition("Handled", "True")
+    resting.edit(ttl=2)
+    for timer in (stalled, resting):
+        timer.await_condition("Handled", "True")
+        assert set(conditions(timer.get())) == {"Handled"}
+        assert timer.values("apply") == [1]
 
 
 @pytest.mark.parametrize(

@@ -1,64 +1,219 @@
-"""Generated operators, with and without the call, get the same edits. Nothing of theirs differs.
+"""Generated operators, with and without the call, meet the same events in the same order.
 
---storm-seed chooses the operators and the edits.
+Every call of a handler must be the same in both, and every verdict as docs/kopf.md defines it.
+--storm-seed chooses the operators and the events.
 """
 
-import itertools
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 from specstatus.sandbox import wait_for
-from tests.kopf.support import (
-    Group,
-    come_to_rest,
-    conditions,
-    documented_version,
-    free_form_version,
-    holding,
-)
+from tests.kopf.support import RECORD, Group, conditions, documented_version, free_form_version
 
 pytestmark = pytest.mark.slow
 
-OPERATORS, EDITS = 10, 5
+SOURCE = Path(__file__).with_name("gated_operator.py")
+OPERATORS, STEPS, RESTART_AT = 10, 44, 28
 LAST_HANDLED = "kopf.zalando.org/last-handled-configuration"
+OUTCOMES = ["success"] * 15 + ["temporary"] * 4 + ["permanent"]
 
 
-def generate_habits(dice):
+def generate_operator(dice):
+    handlers = dice.sample(["password", "apply", "refuser", "paint", "parts"], dice.randint(1, 3))
     return {
-        "guard": dice.random() < 0.5,
-        "retry": dice.random() < 0.5,
-        "resume": dice.random() < 0.3,
-        "timer": dice.random() < 0.3,
-        "client": dice.random() < 0.3,
-        "field": dice.choice([None, "spec", "spec.size"]),
-        "watches": dice.choice([None, "status.conditions", "status.observedGeneration"]),
-        "writes": dice.choice([None, "Ready", "Ready", "Synced"]),
-        "style": dice.choice(["replace", "edit", "add if absent"]),
+        "handlers": handlers + [h for h in ("resume", "watch", "clean") if dice.random() < 0.4],
+        "field": dice.choice(["spec", "spec.colour"]),
+        "watches": dice.choice(["status.conditions", "status.observedGeneration"]),
+        "writes": dice.choice([None, "Ready", "Synced"]),
+        "guard": dice.random() < 0.3,
     }
 
 
-def is_handled(thing, habits):
-    """Judged from kopf's own notes and the operator's own fields, which both twins have."""
-    body = thing.get()
-    annotations, status = body["metadata"].get("annotations", {}), body.get("status", {})
-    return (
-        json.loads(annotations.get(LAST_HANDLED, "{}")).get("spec") == body["spec"]
-        and status.get("size") == body["spec"]["size"]
-        and (not habits["timer"] or status.get("ttl") == body["spec"]["ttl"])
-    )
+class Contract:
+    """What the status must say, worked out from the lines of gated_operator.py alone."""
+
+    def __init__(self):
+        self.failures = {}  # by handler: its outcome, and whether it owes work on a spec change
+        self.finished, self.missed = {}, set()
+        self.handled, self.is_inherited, self.lines_read = None, False, 0
+
+    def read(self, lines):
+        for at, line in enumerate(lines[self.lines_read :], self.lines_read):
+            if "end" in line:
+                self.missed |= {h for h, spec in self.finished.items() if spec != line["end"]}
+                self.finished = {}
+            elif "outcome" in line:
+                self._note(lines[at - 1]["call"], lines[at - 1], line["outcome"])
+            elif "parent" in line:
+                self._note(line["parent"], line, "success")
+        self.lines_read = len(lines)
+
+    def _note(self, handler, call, outcome):
+        _, was_for_spec = self.failures.pop(handler, (None, False))
+        is_for_spec = call["is_for_spec"] or was_for_spec
+        self.finished.pop(handler, None)
+        if outcome != "success":
+            self.failures[handler] = outcome, is_for_spec
+            return
+        self.finished[handler] = call["spec"]
+        if call["is_for_spec"]:
+            self.missed = set()
+        if is_for_spec:
+            self.handled, self.is_inherited = call["spec"], False
+
+    def verdict(self, spec, will_retry):
+        """The reason, and the handlers that the message must name."""
+        failed = {
+            handler
+            for handler, (outcome, is_for_spec) in self.failures.items()
+            if outcome == "permanent" or (is_for_spec and not will_retry(handler))
+        }
+        missed = self.missed | {h for h, seen in self.finished.items() if seen != spec}
+        if failed:
+            return "HandlerFailed", failed
+        if retrying := set(filter(will_retry, self.failures)):
+            return "HandlerRetrying", retrying
+        if missed or self.handled != spec:
+            return "SpecNotHandled", missed
+        return "HandledEarlier" if self.is_inherited else "Handled", set()
 
 
-def work(thing, handler):
-    """kopf may repeat a call, so only a change of its input counts."""
-    return [value for value, _ in itertools.groupby(thing.values(handler))]
+class Pair:
+    """One object under the operator with the call, and its twin under the one without."""
+
+    def __init__(self, groups, plural, operator, dice):
+        self.operator, self.dice, self.contract = operator, dice, Contract()
+        self.specs = [{"size": 0, "colour": 0, "groups": 0}]
+        self.things = [group.create(plural, **self.specs[0]) for group in groups]
+        self.verdicts, self.events = set(), []
+        self.call = self.idle = None
+
+    def settle(self):
+        """Waits until a handler is at its gate or kopf is idle, and compares the two."""
+        (self.call, self.idle), _ = [
+            wait_for(lambda t=thing: standstill(t), "a handler or rest") for thing in self.things
+        ]
+        ours, twins = ([line | {"version": 0} for line in lines(thing)] for thing in self.things)
+        assert ours == twins
+        self.contract.read(ours)
+        if self.idle and not self.idle.get("is_gone"):
+            self._await_verdict()
+
+    def _await_verdict(self):
+        body = self.things[0].get()
+        spec, generation = body["spec"], body["metadata"]["generation"]
+        last = json.loads(body["metadata"].get("annotations", {}).get(LAST_HANDLED, "{}"))
+
+        def will_retry(handler):
+            field = self.operator["field"] if handler == "paint" else None
+            is_same = {"spec": last.get("spec") == spec}
+            is_same["spec.colour"] = last.get("spec", {}).get("colour") == spec["colour"]
+            return self.idle["is_retrying"] and not is_same.get(field)
+
+        if "deletionTimestamp" in body["metadata"]:
+            reason, handlers = "HandlerRetrying", {"clean"}
+        else:
+            reason, handlers = self.contract.verdict(spec, will_retry)
+        self.verdicts.add((generation, reason))
+        self.events.append(f"expect {reason} {handlers}")
+
+        def is_reported():
+            found = summary(self.things[0].get())
+            is_right = (found.get("observedGeneration"), found.get("reason")) == (
+                generation,
+                reason,
+            )
+            return is_right and all(handler in found["message"] for handler in handlers)
+
+        wait_for(is_reported, reason)
+        if not self.operator["guard"] and (
+            not self.idle["is_retrying"] or last.get("spec") != spec
+        ):
+            is_observed = self.things[0].get()["status"].get("observedGeneration") == generation
+            assert is_observed != self.idle["is_retrying"]
+        # Old kopf can sleep through a change that comes while it reads the one before.
+        wait_for(lambda: standstill(self.things[0]), "kopf to see the status")
+
+    def step(self, may_edit=True):
+        roll = self.dice.random() if may_edit else 1
+        if self.call:
+            # Nothing has changed the object under the handler.
+            assert self.things[0].get()["metadata"]["resourceVersion"] == self.call["version"]
+            if roll < 0.15:
+                self._edit()
+            self._open_gate()
+        elif self.idle["is_retrying"] and roll > 0.5:
+            self._end_delay()
+        elif not may_edit:
+            return
+        elif roll < 0.15:
+            self.events.append(f"label {(value := self.dice.choice(['a', None]))}")
+            for thing in self.things:
+                thing.label(tier=value)
+        elif roll > 0.6 and "password" in self.contract.failures:
+            self._remove_record()
+        else:
+            self._edit()
+
+    def _edit(self):
+        spec = self.specs[-1] | {self.dice.choice(list(self.specs[0])): len(self.specs)}
+        is_undone = len(self.specs) > 1 and self.dice.random() < 0.35
+        self.specs.append(self.specs[-2] if is_undone else spec)
+        self.events.append(f"edit {self.specs[-1]}")
+        for thing in self.things:
+            thing.edit(**self.specs[-1])
+
+    def _open_gate(self):
+        outcome = "success" if self.call["call"] == "watch" else self.dice.choice(OUTCOMES)
+        self.events.append(f"{self.call['call']} {outcome}")
+        line = len(lines(self.things[0])) - 1
+        for thing in self.things:
+            thing.order(**{str(line): outcome})
+        for thing in self.things:
+            wait_for(lambda t=thing: len(lines(t)) > line + 1, "the handler to return")
+
+    def _end_delay(self):
+        self.events.append("end of the delay")
+        for thing in self.things:
+            thing.end_delay()
+
+    def _remove_record(self):
+        self.events.append("record removed")
+        self.things[0].api.merge(self.things[0].path, {"metadata": {"annotations": {RECORD: None}}})
+        self.contract, read = Contract(), self.contract.lines_read
+        self.contract.handled, self.contract.is_inherited = self.specs[-1], True
+        self.contract.lines_read = read
+
+    def check_history(self):
+        """No version has said anything else in between."""
+        said = [summary(body) for body in self.things[0].history()]
+        assert {(c["observedGeneration"], c["reason"]) for c in said if c} == self.verdicts
 
 
-def own_status(thing, habits):
-    status = thing.get()["status"]
-    fields = ["size", "ttl", *["observedGeneration"] * habits["guard"]]
-    return [status.get(field) for field in fields], conditions(thing.get()).get(habits["writes"])
+def lines(thing):
+    path = thing.group.folder / f"{thing.name}.calls"
+    return list(map(json.loads, path.read_text().split("\n")[:-1])) if path.exists() else []
+
+
+def standstill(thing):
+    """The call that waits at its gate, or else kopf's note that it is idle."""
+    if (so_far := lines(thing)) and "call" in so_far[-1]:
+        return so_far[-1], None
+    path = thing.group.folder / f"{thing.name}.idle"
+    idle = json.loads(path.read_text()) if path.exists() else {}
+    if not (body := thing.api.find(thing.path)):
+        return None, {"is_gone": True, "is_retrying": False}
+    return idle.get("version") == body["metadata"]["resourceVersion"] and (None, idle)
+
+
+def summary(body):
+    """Our condition that has the reason."""
+    found = conditions(body)
+    ours = found.get("Handled") or found.get("Ready", {})
+    return ours if "observedGeneration" in ours else {}
 
 
 @pytest.fixture
@@ -68,48 +223,62 @@ def twin(sandbox, tmp_path_factory):
     group.close()
 
 
-def test_the_call_changes_nothing_that_the_operator_does(request, group, twin):
+@pytest.mark.timeout(900)
+def test_the_call_changes_no_call_of_a_handler_and_every_verdict_is_true(request, group, twin):
     seed = request.config.getoption("--storm-seed")
     seed = str(random.randrange(10**6)) if seed == "random" else seed
     print(f"--storm-seed={seed}")
     dice = random.Random(seed)
-    operators = {f"kind{number}s": generate_habits(dice) for number in range(OPERATORS)}
+    operators = {f"kind{number}s": generate_operator(dice) for number in range(OPERATORS)}
     for plural in operators:
         version = dice.choice([documented_version, free_form_version])()
         group.install(plural, version)
         # The default for observedGeneration comes with the call.
         version["schema"]["openAPIV3Schema"]["properties"]["status"].pop("default", None)
         twin.install(plural, version)
-    group.start_with_habits(operators)
-    twin.start_with_habits(operators, WITHOUT="1")
-    pairs = [
-        (habits, [side.create(plural, size=0, ttl=0) for side in (group, twin)])
-        for plural, habits in operators.items()
-    ]
 
-    def settle():
-        for habits, pair in pairs:
-            for thing in pair:
-                wait_for(lambda t=thing, h=habits: is_handled(t, h), f"the work of {habits}")
-        come_to_rest(*(thing for _, pair in pairs for thing in pair), seconds=2)
+    def start():
+        for side, without in ((group, ""), (twin, "1")):
+            side.kill()
+            for note in side.folder.glob("*.idle"):
+                note.unlink()
+            side.start(SOURCE, OPERATORS=json.dumps(operators), WITHOUT=without)
 
-    settle()
-    for step in range(1, EDITS + 1):
-        for _, pair in pairs:
-            change = dice.choice(
-                [{"size": step}, {"size": dice.randrange(step)}, {"ttl": step}, {}]
-            )
-            for thing in pair:
-                if change:
-                    thing.edit(**change)
-                else:
-                    thing.label(step=str(step))
-        settle()
+    def for_each(action, **arguments):
+        for pair in pairs:
+            try:
+                action(pair, **arguments)
+            except (AssertionError, TimeoutError):
+                print(pair.operator, *pair.events, pair.things[0].get(), sep="\n")
+                raise
 
-    for habits, (with_call, without) in pairs:
-        for handler in ("apply", "watch"):
-            assert work(with_call, handler) == work(without, handler), (handler, habits)
-        assert own_status(with_call, habits) == own_status(without, habits), habits
-        assert len(conditions(with_call.get())) > len(conditions(without.get())), habits
-    assert any(holding(with_call.get()) for _, (with_call, _) in pairs)
+    def finish_calls():
+        while any(pair.call for pair in pairs):
+            for_each(Pair.step, may_edit=False)
+            for_each(Pair.settle)
+
+    start()
+    pairs = [Pair((group, twin), *operator, dice) for operator in operators.items()]
+    for_each(Pair.settle)
+    for step in range(STEPS):
+        if step == RESTART_AT:
+            finish_calls()
+            start()
+        else:
+            for_each(Pair.step)
+        for_each(Pair.settle)
+    finish_calls()
+    for_each(Pair.check_history)
+
+    for pair in pairs:
+        for thing in pair.things:
+            thing.api.delete(thing.path)
+    for_each(Pair.settle)
+    finish_calls()
+    reasons = {reason for pair in pairs for _, reason in pair.verdicts}
+    assert reasons >= {"Handled", "HandlerRetrying", "HandlerFailed", "SpecNotHandled"}
     assert "Traceback" not in group.log()
+    print(
+        sum("call" in line for pair in pairs for line in lines(pair.things[0])), "calls,", end=" "
+    )
+    print(sum(len(pair.verdicts) for pair in pairs), "verdicts")

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 
 # Those that lean most on kopf's behaviour. The others only add time.
 CHOSEN = {
-    "test_handlers.py": ["after_the_last_handler", "between_two_handlers", "failed_subhandler"],
+    "test_handlers.py": ["after_the_last_handler", "send_its_body_back", "failing_deletion"],
+    "test_differential.py": ["every_verdict_is_true"],
     "test_guest.py": ["applies_every_spec", "own_ready_stays", "start_no_update", "no_line"],
     "test_restarts.py": ["(across_a_kill and prefix)"],
     "test_setup.py": ["no_client_library", "(after_a_401 and token)"],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -21,7 +22,7 @@ def save(group, text):
 
 
 def without_the_call():
-    return "".join(line for line in block("def provision").splitlines(True) if "# new" not in line)
+    return "".join(line for line in block("def provision(").splitlines(True) if "# new" not in line)
 
 
 def probe(group, *flags):
@@ -57,7 +58,7 @@ def test_before(group):
 def test_after(group):
     group.install("accounts")
     account = group.create("accounts", quota=1)
-    group.start(save(group, block("def provision")))
+    group.start(save(group, block("def provision(")))
     assert kubectl_wait(account, 60).returncode == 0
     assert account.get()["status"]["provision"] == {"quota": 1}
 
@@ -72,7 +73,7 @@ def test_after(group):
 
 def test_waiting_for_pods(group):
     group.install("accounts")
-    handlers = block("def provision").rsplit("specstatus.kopf.report_status", 1)[0]
+    handlers = block("def provision(").rsplit("specstatus.kopf.report_status", 1)[0]
     group.start(save(group, handlers + block("def rolled_out")))
     account = group.create("accounts", quota=1)
     message = account.reaches("Reconciling", "VerdictRetrying")
@@ -95,18 +96,17 @@ def test_waiting_for_pods(group):
     assert account.reaches("Ready", "RolloutComplete") == "1 of 1 pods are available."
 
 
-def test_the_verdict_that_waits_for_a_timer(group):
+def test_the_verdict_that_reads_a_handlers_result(group):
     group.install("accounts")
-    handlers = block("def provision").rsplit("specstatus.kopf.report_status", 1)[0]
-    create_only = "".join(line for line in handlers.splitlines(True) if "on.update" not in line)
-    group.start(save(group, create_only + block("def apply_ttl")))
-    account = group.create("accounts", quota=1, ttl=1)
-    account.reaches("Ready", "Applied")
-    account.edit(ttl=2)
-    account.reaches("Ready", "Applied")
-    for body in account.history():
-        if (holding(body) or {}).get("type") == "Ready":
-            assert body["status"]["appliedTtl"] == body["spec"]["ttl"]
+    handlers = block("def provision(").rsplit("specstatus.kopf.report_status", 1)[0]
+    handlers = re.sub("raise .*", 'return {"success": False, "error": "Too much."}', handlers)
+    handlers = handlers.replace('{"quota": spec["quota"]}', '{"success": True}')
+    group.start(save(group, handlers + block("def provisioned")))
+    account = group.create("accounts", quota=500)
+    assert account.reaches("Stalled", "ProvisionFailed") == "Too much."
+    account.edit(quota=1)
+    account.reaches("Ready", "Provisioned")
+    assert account.states(1) == ["Stalled"]
 
 
 @pytest.mark.parametrize("client", ["patch_namespaced_custom_object_status", "import pykube"])

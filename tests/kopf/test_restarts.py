@@ -3,6 +3,7 @@
 import pytest
 
 from specstatus.sandbox import wait_for
+from tests.kopf.support import come_to_rest
 
 pytestmark = pytest.mark.slow
 
@@ -15,24 +16,24 @@ def test_each_storage_keeps_the_truth_across_a_kill(group, storage):
     env = {"STORAGE": storage, "KUBECONFIG": group.grant(*rules)}
     group.start(**env)
     stalled = group.create("accounts", {"second": "permanent"}, size=1)
-    resting, reverted = group.create("accounts", size=1), group.create("accounts", size=1)
+    resting, interrupted = group.create("accounts", size=1), group.create("accounts", size=1)
     words = stalled.reaches("Stalled")
     resting.reaches("Ready")
-    reverted.reaches("Ready")
-    reverted.order(first="block")
-    reverted.edit(size=2)
-    reverted.await_calls("first", 2)
+    interrupted.reaches("Ready")
+    interrupted.order(second="block")
+    interrupted.edit(size=2)
+    interrupted.await_calls("second", 2)
 
-    # Killed inside a handler, kopf has stored nothing. Then the edit is undone.
     group.kill()
-    reverted.order(first="")
-    reverted.edit(size=1)
+    interrupted.order(second="")
+    interrupted.edit(size=3)
     if storage != "status":
         stalled.write_status(None)
     mark = group.sandbox.audit.mark()
     group.start(**env)
-    reverted.reaches("Ready")
-    assert reverted.sizes("first") == [("create", 1), ("update", 2), ("update", 1)]
+    interrupted.run_command_in(interrupted.reaches("Stalled", "SpecNotHandled"))
+    interrupted.reaches("Ready", "HandledEarlier")
+    assert interrupted.sizes("first") == [("create", 1), ("update", 2)]
 
     stalled.await_calls("resumed")
     resting.await_calls("resumed")
@@ -61,6 +62,8 @@ def test_objects_from_before_the_call_get_a_status_and_no_handler_runs_twice(gro
     half_done.order(second="")
     group.start()
     done.reaches("Ready", "HandledEarlier")
+    assert half_done.reaches("Reconciling", "HandlerRetrying") == "second: Come back tomorrow."
+    half_done.end_delay()
     half_done.reaches("Ready", "Handled")
     assert (len(done.calls()), len(half_done.calls("first"))) == (2, 1)
 
@@ -68,6 +71,31 @@ def test_objects_from_before_the_call_get_a_status_and_no_handler_runs_twice(gro
     done.reaches("Stalled", "SpecNotHandled")
     done.edit(size=1)
     done.reaches("Ready", "HandledEarlier")
+
+
+def test_a_failure_ends_when_its_handler_is_no_longer_registered(group):
+    group.install("tickets")
+    group.start()
+    ticket = group.create("tickets", {"extra": "permanent"}, {"labels": {"extra": "yes"}}, size=1)
+    ticket.reaches("Stalled", "HandlerFailed")
+    group.start(EXTRA="renamed")
+    ticket.reaches("Ready")
+
+
+def test_nothing_is_written_under_a_resume_handler_and_the_status_follows_it(group):
+    group.install("accounts")
+    group.start()
+    account = group.create("accounts", size=1)
+    account.reaches("Ready")
+    group.kill()
+    account.order(resumed="block")
+    wiped = account.write_status(None)
+    group.start()
+    account.await_calls("resumed")
+    come_to_rest(account)
+    assert account.get() == wiped
+    account.order(resumed="")
+    account.reaches("Ready", "Handled")
 
 
 def test_a_failing_resume_shows_until_a_restart_cures_it(group):

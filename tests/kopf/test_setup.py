@@ -78,7 +78,7 @@ def test_the_server_accepts_the_advice_for_a_status_with_a_required_field(group)
     properties["status"]["properties"] = {"first": FREE_FORM}
     group.install("tickets", version)
     group.start()
-    ticket = group.create("tickets", {"first": "block"}, size=1)
+    ticket = group.create("tickets", {"first": "temporary"}, size=1)
     wait_for(lambda: "take it out of `required`" in group.log(), "the advice on the field")
     ticket.order(first="")
     wait_for(lambda: "prunes its fields" in group.log(), "the advice on the schema")

@@ -37,8 +37,10 @@ def test_storm(request, group, storage):
         spec = account.get()["spec"]
         if step % 50 == 0:
             group.kill()
+            # Nothing records a handler that was killed, so the next start must find a change.
             for other in accounts:
-                other.edit(**earlier.get(other, {}))
+                other.edit(a=100 + step)
+                other.history()  # The server keeps the versions only for a while.
             start()
         elif roll < 0.1:
             account.label(step=str(step))
@@ -51,8 +53,9 @@ def test_storm(request, group, storage):
 
     (group.folder / "calm").touch()
     for account in accounts:
+        account.edit(a=8)  # kopf may hide this from a handler that it counts as finished.
+        wait_for(lambda a=account: is_observed(a.get()), "the handlers to finish")
         account.edit(a=9)
-    for account in accounts:
         account.reaches("Ready")
 
     reasons = []
@@ -65,6 +68,10 @@ def test_storm(request, group, storage):
                 assert body["status"].get("world") == body["spec"], story(history[: at + 1])
     assert {"HandlerRetrying", "HandlerFailed", "Handled"} <= set(reasons)
     print(f"Ready was shown at {reasons.count('Handled')} of {len(reasons)} versions.")
+
+
+def is_observed(body):
+    return body["status"]["observedGeneration"] == body["metadata"]["generation"]
 
 
 def story(history):

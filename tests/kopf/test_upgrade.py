@@ -1,4 +1,4 @@
-"""What the released helper stored is read as it is, and no handler runs again."""
+"""What each release of the helper stored is read as it is, and no handler runs again."""
 
 import shutil
 import subprocess
@@ -6,67 +6,103 @@ import subprocess
 import pytest
 
 from tests.e2e.support.space import ROOT
-from tests.kopf.support import come_to_rest
+from tests.kopf.support import RECORD, come_to_rest
 
 pytestmark = pytest.mark.slow
-RELEASE = "b754851"
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
+@pytest.fixture(scope="module", params=["b754851", "f4fa511"])
+def released(request, tmp_path_factory):
     """The environment in which an operator imports the release."""
     folder = tmp_path_factory.mktemp("release")
-    archive = ["git", "archive", "-o", folder / "a.tar", RELEASE, "operator"]
+    archive = ["git", "archive", "-o", folder / "a.tar", request.param, "operator"]
     if subprocess.run(archive, cwd=ROOT).returncode:
         pytest.skip("This checkout lacks the history. Run: git fetch --unshallow")
     shutil.unpack_archive(folder / "a.tar", folder, filter="data")
     return {"PYTHONPATH": str(folder / "operator")}
 
 
+def record_of(body):
+    in_status = body["status"].get("bank", {}).get("progress", {}).get("specstatus-record")
+    return str(in_status or body["metadata"]["annotations"][RECORD])
+
+
 @pytest.mark.parametrize("storage", ["default", "status"])
 def test_a_record_in_each_state_is_kept_and_goes_on(group, released, storage):
-    group.install("tickets")
-    group.install("trees")
+    for plural in ("accounts", "tickets", "trees"):
+        group.install(plural)
     group.start(STORAGE=storage, **released)
     done, unhandled = group.create("tickets", size=1), group.create("tickets", size=1)
     failed = group.create("tickets", {"second": "permanent"}, size=1)
     retrying = group.create("tickets", {"second": "sleepy"}, size=1)
-    half_updated = group.create("trees", colour="red", height=1)
-    for thing in (done, unhandled, half_updated):
+    refused = group.create("accounts", size=1)
+    half_updated, undone, replaying = (group.create("trees", colour=0, height=1) for _ in range(3))
+    for thing in (done, unhandled, refused, half_updated, undone, replaying):
         thing.reaches("Ready")
     unhandled.edit(size=2)
-    half_updated.order(crown="sleepy")
-    half_updated.edit(colour="blue", height=2)
-    assert "it has had no effect" in unhandled.reaches("Stalled")  # Only the release says so.
-    states = {done: "Ready", failed: "Stalled", unhandled: "Stalled"}
-    states |= dict.fromkeys([retrying, half_updated], "Reconciling")
-    come_to_rest(*states)
+    refused.edit(size=-1)
+    for tree in (half_updated, undone, replaying):
+        tree.order(crown="sleepy")
+        tree.edit(colour=1, height=2)
+        tree.reaches("Reconciling", "HandlerRetrying")
+    undone.edit(colour=0)
+    replaying.edit(colour=0, height=1)  # kopf sees no change, but the release runs the handlers.
+    states = {done: "Ready"} | dict.fromkeys([failed, refused, unhandled], "Stalled")
+    states |= dict.fromkeys([retrying, half_updated, undone], "Reconciling")
+    for thing, state in (states | {replaying: "Reconciling"}).items():
+        thing.reaches(state)
+    come_to_rest(*states, replaying)
+    states[replaying] = "Stalled"
 
     def stored():
-        bodies = [thing.get() for thing in states]
-        records = [(b["metadata"].get("annotations"), b["status"].get("bank")) for b in bodies]
-        return records, [thing.calls() for thing in states]
+        records = [record_of(thing.get()) for thing in states]
+        calls = [[call for call in thing.calls() if call[0] != "resumed"] for thing in states]
+        return records, calls
 
-    before, mark = stored(), group.sandbox.audit.mark()
+    before = stored()
+    assert all("trail" in record for record in before[0])
     group.start(STORAGE=storage)
     group.create("tickets", size=1).reaches("Ready")
     come_to_rest(*states)
-    assert stored() == before
     for thing, state in states.items():
         thing.reaches(state)
-    assert not {done.name, failed.name} & {write.name for write in group.writes(mark)}
+    assert stored() == before
+    assert "kopf will not run second again" in failed.reaches("Stalled", "HandlerFailed")
 
     unhandled.edit(size=1)
-    half_updated.order(crown="")
-    half_updated.edit(colour="red")
-    for thing in (failed, retrying):
-        thing.order(second="")
-        thing.edit(size=2)
-    for thing in states:
+    refused.edit(size=2)
+    failed.run_command_in(failed.reaches("Stalled"))
+    for thing in (unhandled, refused, failed):
         thing.reaches("Ready")
-    assert [call[2]["colour"] for call in half_updated.calls("paint")] == ["red", "blue", "red"]
+    if storage == "default":
+        for thing in (retrying, half_updated, undone):
+            thing.order(second="", crown="")
+            thing.end_delay()
+        retrying.reaches("Ready")
+        half_updated.reaches("Ready")
+        assert undone.reaches("Stalled", "SpecNotHandled").count("paint/spec.colour") == 1
 
 
+@pytest.mark.parametrize("released", ["f4fa511"], indirect=True)
+def test_a_change_of_ignored_fields_stays_ready(group, released):
+    habits = {"timers": {"field": "spec.size", "arguments": {"ignore_fields": ["spec.ttl"]}}}
+    group.install("timers")
+    group.start_with_habits(habits, **released)
+    timer = group.create("timers", size=1, ttl=1)
+    timer.reaches("Ready")
+    timer.edit(ttl=2)
+    timer.reaches("Ready")
+    assert "essences" in record_of(timer.get())
+
+    group.start_with_habits(habits)
+    timer.write_status(None)
+    timer.reaches("Ready", "Handled")
+    timer.edit(ttl=3)
+    timer.reaches("Ready", "Handled")
+    assert "essences" not in record_of(timer.get())
+
+
+@pytest.mark.parametrize("released", ["b754851"], indirect=True)
 def test_our_conditions_in_kopfs_last_handled_state_start_no_update(group, released):
     habits = {"watchers": {"watches": "status.conditions", "verdict": True}}
     group.install("watchers")

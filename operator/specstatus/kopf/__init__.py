@@ -2,25 +2,25 @@
 
     specstatus.kopf.report_status("example.com", "v1", "accounts")
 
-`storage` wraps kopf's two storages, to keep a `record` of what the handlers have done on which
-spec. `states` turns that record into a State, and `reporter` sends it to /status. `guest` decides
-which parts of the status we may write, and `hiding` keeps those parts away from the handlers.
+`hooks` shows us each of kopf's `passes` over an object. There we keep a `record` of what the
+handlers did, and `hiding` keeps our fields from them. Once no handler is due, `states` turns the
+record into a State, and `reporter` sends what `shared_status` allows to /status.
 """
 
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import kopf
 
 from specstatus import State
 from specstatus.kopf.connection import Connection, Credentials
-from specstatus.kopf.guest import Guest
+from specstatus.kopf.hooks import follow, this_pass
 from specstatus.kopf.options import Options, check_function
+from specstatus.kopf.passes import Pass
 from specstatus.kopf.reporter import Reporter
-from specstatus.kopf.selecting import selector
-from specstatus.kopf.states import handlers_are_done, handlers_state
-from specstatus.kopf.storage import tracker_of
+from specstatus.kopf.shared_status import SharedStatus
 from specstatus.kopf.writer import StatusWriter
 
 __all__ = ["report_status"]
@@ -44,8 +44,8 @@ def report_status(
 ) -> None:
     """Keep observedGeneration, Ready, Reconciling and Stalled true on this kind's objects.
 
-    Call it once for each kind, beside your handlers. A field that the operator writes itself is
-    left alone.
+    Call it once for each kind, beside your handlers. It only reports: they run as they do without
+    it, and a field that the operator writes itself is left alone.
 
     Args:
         group: The kind's API group, such as "example.com".
@@ -77,42 +77,26 @@ def report_status(
     options = Options(verdict, condition, observed_generation, ignore_fields, interval)
     check_function("login", login)
 
-    connection, guest = Connection(login), Guest(f"{plural}.{group}", options)
+    registry, connection = registry or kopf.get_default_registry(), Connection(login)
     writer = StatusWriter(connection, observed_generation=observed_generation)
-    reporter = Reporter(writer, guest, options)
-    settings_in_use: list[kopf.OperatorSettings] = []
+    reporter = Reporter(writer, SharedStatus(f"{plural}.{group}", options), options)
     name = f"report_status/{plural}.{group}"
 
     @kopf.on.startup(id=name, registry=registry)
-    async def start(settings: kopf.OperatorSettings, **arguments: Any) -> None:
-        settings_in_use[:] = [settings]
-        connection.open({"settings": settings, **arguments})
-
-    def follow(kind: str) -> None:
-        for settings in settings_in_use:
-            tracker_of(settings).follow(f"{group}/{version}".lstrip("/"), kind, guest)
+    async def start(**arguments: Any) -> None:
+        connection.open(arguments)
+        resource = kopf.Resource(group, version, plural)
+        follow(registry, resource, arguments["settings"], partial(Pass, reporter))
 
     # kopf would log this for every event, as it does for any event handler.
     success = f"Handler {name!r} succeeded."
     logging.getLogger("kopf.objects").addFilter(lambda record: record.msg != success)
+    filters: dict[str, Any] = {"labels": labels, "annotations": annotations, "when": when}
 
-    @kopf.on.event(
-        selector(plural, name, follow),
-        group=group,
-        version=version,
-        id=name,
-        labels=labels,
-        annotations=annotations,
-        when=when,
-        registry=registry,
-    )
-    async def observe(body: kopf.Body, **arguments: Any) -> None:
-        if arguments["type"] == "DELETED":
-            reporter.forget(body)
-        else:
-            situation = tracker_of(settings_in_use[0]).situation(body)
-            state = handlers_state(situation, ignore_fields)
-            reporter.report(body, state, handlers_are_done(situation), arguments)
+    @kopf.on.event(group, version, plural, id=name, registry=registry, **filters)
+    async def observe(**arguments: Any) -> None:
+        if current := this_pass.get():
+            current.note_event(arguments)
 
     @kopf.on.cleanup(id=name, registry=registry)
     async def stop(**_: Any) -> None:

@@ -30,6 +30,7 @@ def on_missing_subresource(resource: kopf.Resource) -> str:
     return (
         "The CRD has no status subresource. With one, the server drops every write of status to "
         "the main endpoint, so first check the operator's own writes with `specstatus probe --run`"
+        ". Stop the operator while you change the CRD"
         f". Add to its version {resource.version}: subresources: {{status: {{}}}}"
     )
 

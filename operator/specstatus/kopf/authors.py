@@ -7,13 +7,13 @@ So we also recognise our own values.
 
 import json
 from collections import deque
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
 from typing import Any
 
-from specstatus import Json
+from specstatus import Json, State
 from specstatus.conditions import OWN_TYPES
+from specstatus.kopf.options import Options
 
 # The server takes the name of a field manager from the client's User-Agent.
 OUR_MANAGER = "specstatus-kopf"
@@ -25,56 +25,38 @@ _OPERATOR_MANAGERS = {
     "python-httpx",  # lightkube, which sends the User-Agent of its HTTP library
     "python-httpx2",
 }
-# The reasons by which we know our conditions after a restart, with the state that each stands for.
+# By these we know our conditions after a restart.
 _OUR_REASONS = {
-    "Handled": "Ready",
-    "HandledEarlier": "Ready",
-    "Handling": "Reconciling",
-    "HandlerRetrying": "Reconciling",
-    "VerdictRetrying": "Reconciling",
-    "HandlerFailed": "Stalled",
-    "SpecNotHandled": "Stalled",
-    "VerdictFailed": "Stalled",
+    "Ready": ("Handled", "HandledEarlier"),
+    "Reconciling": ("Handling", "HandlerRetrying", "VerdictRetrying"),
+    "Stalled": ("HandlerFailed", "SpecNotHandled", "VerdictFailed"),
 }
 _VALUE_KEYS = ("status", "reason", "message")
-_REMEMBERED_CONDITIONS = 32
 # The CRD's default for observedGeneration.
 NOTHING_OBSERVED = -1
 
-
-class Author(Enum):
-    HELPER = auto()
-    OPERATOR = auto()
-    STRANGER = auto()
+Author = Enum("Author", ["HELPER", "OPERATOR", "STRANGER"])
 
 
-@dataclass
 class Written:
     """What we have lately written to one object. The operator may send an old copy of it back."""
 
-    observed_generation: int = NOTHING_OBSERVED
-    _conditions: deque[int] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_CONDITIONS))
+    def __init__(self) -> None:
+        self.observed_generation = NOTHING_OBSERVED
+        self.fingerprints: deque[int] = deque(maxlen=32)
 
-    def remember(self, condition: Json) -> None:
-        if (fingerprint := _fingerprint(condition)) in self._conditions:
-            self._conditions.remove(fingerprint)
-        self._conditions.append(fingerprint)
-
-    def has(self, condition: Json) -> bool:
-        return _fingerprint(condition) in self._conditions
-
-    @property
-    def has_conditions(self) -> bool:
-        return bool(self._conditions)
+    def remember(self, conditions: Iterable[Json]) -> None:
+        self.fingerprints.extend(set(map(_fingerprint, conditions)).difference(self.fingerprints))
 
 
 class Authors:
-    """Of one version of an object. `single` is the type that we write when Ready is not ours."""
+    """Of one version of an object."""
 
-    def __init__(self, body: Mapping[str, Any], written: Written, single: str) -> None:
-        self._body, self._written, self._single = body, written, single
-        self.status = status_of(body)
-        self.conditions = conditions_of(body)
+    def __init__(self, body: Mapping[str, Any], written: Written, options: Options) -> None:
+        self.written, self._options, self._single = written, options, options.single_type
+        self.status, self.conditions = status_of(body), conditions_of(body)
+        self._managed_fields = body["metadata"].get("managedFields") or ()
+        self._singles = [c for c in self.conditions if c.get("type") == self._single]
 
     def of_observed_generation(self) -> Author:
         value = self.status.get("observedGeneration", NOTHING_OBSERVED)
@@ -83,33 +65,67 @@ class Authors:
             return Author.HELPER
         if not managers & _OPERATOR_MANAGERS:
             return Author.STRANGER
-        is_old_copy = isinstance(value, int) and value < self._written.observed_generation
+        is_old_copy = isinstance(value, int) and value < self.written.observed_generation
         return Author.HELPER if is_old_copy else Author.OPERATOR
 
-    def of_condition(self, condition: Json) -> Author:
+    def may_write_observed_generation(self) -> bool:
+        is_theirs = self.of_observed_generation() is Author.OPERATOR
+        return self._options.observed_generation and not is_theirs
+
+    def conditions_by(self, author: Author) -> list[Json]:
+        """Only those of a type that we would write."""
+        types = (*OWN_TYPES, self._single)
+        return [c for c in self.conditions if c.get("type") in types and self._of(c) is author]
+
+    def recognises(self, condition: Json) -> bool:
+        if condition.get("type") not in (*OWN_TYPES, self._single):
+            return False
+        return _fingerprint(condition) in self.written.fingerprints or _has_our_reason(condition)
+
+    def operator_writes_conditions(self) -> bool:
+        return any(manager in _OPERATOR_MANAGERS for manager, _ in self._managed("conditions"))
+
+    def recall_after_restart(self) -> None:
+        """A verdict chooses its own reasons, so only other signs are left to know them by."""
+        if self._options.verdict and self._singles:
+            self.written.remember(c for c in self._singles if "observedGeneration" in c)
+        elif self._options.verdict and not self._options.condition and self._has_reported():
+            # We wrote this observedGeneration and no single condition, so Ready was ours then.
+            ours = self.status["observedGeneration"]
+            self.written.remember(c for c in self.conditions if c.get("observedGeneration") == ours)
+        # The operator may send them back without their generation.
+        self.written.remember(self.conditions_by(Author.HELPER))
+
+    def recall_same_answer(self, state: State) -> None:
+        """After a restart, a condition that says just what we would say now is ours."""
+        if self.written.fingerprints or self._options.condition:
+            return
+        # A verdict may only repeat the operator's own Ready, so it needs a second sign.
+        is_sure = not self._options.verdict or self._has_reported()
+        self.written.remember(
+            condition
+            for condition in self.conditions
+            if (condition.get("reason"), condition.get("message")) == (state.reason, state.message)
+            if is_sure or "observedGeneration" in condition
+        )
+
+    def _has_reported(self) -> bool:
+        is_set = self.status.get("observedGeneration", NOTHING_OBSERVED) != NOTHING_OBSERVED
+        return is_set and self.of_observed_generation() is Author.HELPER
+
+    def _of(self, condition: Json) -> Author:
         if self.recognises(condition):
             return Author.HELPER
         managers, of_whole_list = self._managers_of(condition)
         if managers & _OPERATOR_MANAGERS:
             return Author.OPERATOR
-        if of_whole_list and condition.get("type") != self._single and self.has(self._single):
+        if of_whole_list and self._singles and condition not in self._singles:
             # We now write only our single condition. Later writers only copied this one.
             return Author.OPERATOR
         if managers != {OUR_MANAGER}:
             return Author.STRANGER
         # A writer that only removes keys from our condition becomes the manager of nothing.
         return Author.HELPER if "reason" in condition else Author.OPERATOR
-
-    def recognises(self, condition: Json) -> bool:
-        if condition.get("type") not in (*OWN_TYPES, self._single):
-            return False
-        return self._written.has(condition) or _has_our_reason(condition)
-
-    def has(self, type: str) -> bool:
-        return any(condition.get("type") == type for condition in self.conditions)
-
-    def operator_writes_conditions(self) -> bool:
-        return any(manager in _OPERATOR_MANAGERS for manager, _ in self._managed("conditions"))
 
     def _managers_of(self, condition: Json) -> tuple[set[str], bool]:
         """The managers of what it says, and whether the server tracks only the whole list."""
@@ -125,7 +141,7 @@ class Authors:
         }, False
 
     def _managed(self, name: str) -> Iterator[tuple[str, Json]]:
-        for entry in self._body.get("metadata", {}).get("managedFields") or ():
+        for entry in self._managed_fields:
             of_status = entry.get("fieldsV1", {}).get("f:status", {})
             if f"f:{name}" in of_status:
                 yield entry.get("manager"), of_status[f"f:{name}"]
@@ -146,9 +162,11 @@ def _fingerprint(condition: Json) -> int:
 
 
 def _has_our_reason(condition: Json) -> bool:
-    state = _OUR_REASONS.get(str(condition.get("reason")))
     # An operator may choose one of these reasons for its own Ready, but seldom gives a generation.
-    is_in_doubt = condition.get("type") in OWN_TYPES and "observedGeneration" not in condition
-    if state is None or is_in_doubt:
+    if condition["type"] in OWN_TYPES and "observedGeneration" not in condition:
         return False
-    return condition.get("status") == str(state in ("Ready", condition.get("type")))
+    return any(
+        condition.get("status") == str(state in ("Ready", condition["type"]))
+        for state, reasons in _OUR_REASONS.items()
+        if condition.get("reason") in reasons
+    )

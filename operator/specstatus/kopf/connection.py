@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import aiohttp
 import kopf
 import msgspec
+from kopf._cogs.clients.auth import APIContext
 
 from specstatus import Json
 from specstatus.errors import ApiError, is_anonymous
-from specstatus.kopf import older
 from specstatus.kopf.authors import OUR_MANAGER
-from specstatus.kopf.calling import call
+from specstatus.kopf.callbacks import call
 
 if TYPE_CHECKING or hasattr(kopf, "AiohttpSession"):
     Credentials = kopf.ConnectionInfo | kopf.AiohttpSession
@@ -38,7 +38,9 @@ class Connection:
         self._arguments: dict[str, Any] = {}
         self._lock = asyncio.Lock()
         self._credentials: Credentials | None = None
-        self._session: aiohttp.ClientSession | None = None
+        self._context: APIContext | None = (
+            None  # It gives a session the TLS settings of kopf's own.
+        )
 
     def open(self, login_arguments: dict[str, Any]) -> None:
         """The login itself waits for the first request, so that it cannot fail kopf's start."""
@@ -46,9 +48,9 @@ class Connection:
         self._lock = asyncio.Lock()
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
-        self._credentials = self._session = None
+        if self._context:
+            await self._context.close()
+        self._credentials = self._context = None
 
     async def request(self, method: str, path: str, patch: Json | None = None) -> Json:
         credentials, session = await self._log_in()
@@ -76,14 +78,14 @@ class Connection:
 
     async def _log_in(self) -> tuple[Credentials, aiohttp.ClientSession]:
         async with self._lock:
-            credentials, session = self._credentials, self._session
-            if credentials and session and not session.closed and not _has_expired(credentials):
-                return credentials, session
-            self._credentials = credentials = await self._first_credentials()
-            self._session = _session_for(credentials)
-            if session and session is not self._session:
-                await session.close()
-            return credentials, self._session
+            credentials, old = self._credentials, self._context
+            if credentials and old and not old.session.closed and not _has_expired(credentials):
+                return credentials, old.session
+            credentials = await self._first_credentials()
+            self._credentials, self._context = credentials, APIContext(credentials)
+            if old and old.session is not self._context.session:
+                await old.close()
+            return credentials, self._context.session
 
     async def _first_credentials(self) -> Credentials:
         problem = "The login function returned no credentials."
@@ -102,21 +104,3 @@ def _has_expired(credentials: Credentials) -> bool:
     if not (end := credentials.expiration):
         return False
     return end.replace(tzinfo=end.tzinfo or UTC) <= datetime.now(UTC)
-
-
-def _session_for(credentials: Credentials) -> aiohttp.ClientSession:
-    if not isinstance(credentials, kopf.ConnectionInfo):
-        return credentials.aiohttp_session
-    if hasattr(credentials, "as_ssl_context"):
-        tls, headers = credentials.as_ssl_context(), credentials.as_http_headers()
-    else:
-        tls, headers = older.tls_context(credentials), older.token_headers(credentials)
-    if credentials.username and credentials.password:  # Only the latest kopf adds it itself.
-        basic = aiohttp.encode_basic_auth(credentials.username, credentials.password)
-        headers = {"Authorization": basic} | headers
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=tls),
-        headers=headers,
-        proxy=getattr(credentials, "proxy_url", None),
-        trust_env=getattr(credentials, "trust_env", False),
-    )

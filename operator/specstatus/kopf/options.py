@@ -25,6 +25,11 @@ class Options:
     ignore_fields: Collection[str] = ()
     interval: float | None = None
 
+    @property
+    def single_type(self) -> str:
+        """Of the one condition that we write where Ready is not ours."""
+        return self.condition or "Handled"
+
     def __post_init__(self) -> None:
         check_function("verdict", self.verdict)
         if self.condition is not None:

@@ -4,19 +4,17 @@ import asyncio
 import copy
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
 
-import kopf
-
-from specstatus import Json, State, reconciling, stalled
+from specstatus import Json, State
 from specstatus.conditions import SHORTEST_RECHECK
-from specstatus.kopf.calling import call
-from specstatus.kopf.guest import Guest
-from specstatus.kopf.messages import stable_text
+from specstatus.kopf.authors import Author, status_of
+from specstatus.kopf.callbacks import ask
 from specstatus.kopf.options import Options
+from specstatus.kopf.shared_status import SharedStatus
+from specstatus.kopf.states import Finding
 from specstatus.kopf.writer import Outcome, StatusWriter
+from specstatus.status import DERIVED_FIELDS
 
 _FIRST_PAUSE = 0.5
 _LONGEST_VERDICT_PAUSE = 10
@@ -32,9 +30,10 @@ class _Report:
     """On one generation of one object, in one state of its handlers."""
 
     generation: int
-    of_handlers: State
-    handlers_are_done: bool
+    finding: Finding
     body: Json  # the latest, for as long as the task runs
+    first_results: Json | None  # the operator's part of the status, until it has changed once
+    task: asyncio.Task[None] | None = None
     state: State | None = None  # None until the verdict has answered
     stored_at: float = -math.inf
     is_undone: bool = False  # the status was changed after our last write
@@ -43,101 +42,95 @@ class _Report:
 
 
 class Reporter:
-    def __init__(self, writer: StatusWriter, guest: Guest, options: Options) -> None:
-        self._writer, self._guest, self._options = writer, guest, options
-        self._reports: dict[str | None, tuple[_Report, asyncio.Task[None]]] = {}  # by uid
+    def __init__(self, writer: StatusWriter, status: SharedStatus, options: Options) -> None:
+        self._writer, self.status, self.options = writer, status, options
+        self._reports: dict[str, _Report] = {}  # by uid
 
-    def report(
-        self,
-        body: kopf.Body,
-        of_handlers: State,
-        handlers_are_done: bool,
-        arguments: dict[str, Any],
-    ) -> None:
-        self._guest.start_tracking(body)
+    def report(self, finding: Finding, event: Json) -> None:
         # kopf puts the next event into the same Body.
-        snapshot, generation = copy.deepcopy(dict(body)), body.metadata.get("generation", 0)
-        report = _Report(generation, of_handlers, handlers_are_done, snapshot)
-        if known := self._reports.get(body.metadata.uid):
-            last, task = known
-            subject = (last.generation, last.of_handlers, last.handlers_are_done)
-            if subject == (generation, of_handlers, handlers_are_done):
-                # Our own write must not ask the verdict again: it may answer differently.
-                if last.state is None or self._patch(last, snapshot, last.state) is None:
-                    if not task.done():
-                        last.body = snapshot
-                    return
-                report, last.body = last, snapshot
-                _pause_if_undone_again(report)
-            task.cancel()
-        self._reports[body.metadata.uid] = report, asyncio.create_task(self._run(report, arguments))
+        body, generation = copy.deepcopy(dict(event["body"])), event["meta"].get("generation", 0)
+        results = {k: v for k, v in status_of(body).items() if k not in DERIVED_FIELDS}
+        report = self._reports.get(uid := event["uid"])
+        if not report or (report.generation, report.finding) != (generation, finding):
+            report = _Report(generation, finding, body, results if self.options.verdict else None)
+        elif report.first_results not in (None, results):
+            # kopf stores the handlers' results after it has marked the spec as handled.
+            report = _Report(generation, finding, body, None)
+        # Our own write must not ask the verdict again: it may answer differently.
+        elif report.state is None or self.status.patch(body, report.state, finding) is None:
+            report.finding, report.body = finding, body if report.task else {}
+            return
+        else:
+            report.finding, report.body = finding, body
+            _pause_if_undone_again(report)
+        self.suspend(uid)
+        self._reports[uid], report.task = report, asyncio.create_task(self._run(report, event))
 
-    def forget(self, body: kopf.Body) -> None:
-        self._guest.forget(body)
-        if known := self._reports.pop(body.metadata.uid, None):
-            known[1].cancel()
+    def suspend(self, uid: str) -> None:
+        """Stop asking and writing, until the next report."""
+        if (report := self._reports.pop(uid, None)) and report.task:
+            report.task.cancel()
+
+    def forget(self, uid: str) -> None:
+        self.suspend(uid)
+        self.status.written.pop(uid, None)
 
     async def close(self) -> None:
-        tasks = [task for _, task in self._reports.values()]
-        self._reports.clear()
-        for task in tasks:
-            task.cancel()
+        tasks = [report.task for report in self._reports.values() if report.task]
+        for uid in list(self._reports):
+            self.forget(uid)
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _run(self, report: _Report, arguments: dict[str, Any]) -> None:
-        if self._stops_repairing(report):
-            return
-        if (wait := report.pause_until - time.monotonic()) > 0:
-            await asyncio.sleep(wait)
-        verdict = self._options.verdict if report.of_handlers.type == "Ready" else None
-        interval = self._options.interval or math.inf
+    async def _run(self, report: _Report, event: Json) -> None:
+        verdict = self.options.verdict if report.finding.state.type == "Ready" else None
+        wait = math.inf if self._stops_repairing(report) else report.pause_until - time.monotonic()
         pause = _FIRST_PAUSE
-        while True:
-            state = await _ask(verdict, report, arguments) if verdict else report.of_handlers
-            report.state = state
-            has_failed = await self._write(report, state, arguments) is Outcome.FAILED
-            wait = interval if verdict else math.inf
+        while wait < math.inf:
+            await asyncio.sleep(max(wait, 0))
+            state, wait = report.finding.state, math.inf
+            if verdict:
+                state = await ask(verdict, report.body, event, report.state)
+                wait = self.options.interval or math.inf
             if state.recheck_within is not None:
                 wait = min(wait, max(state.recheck_within, SHORTEST_RECHECK))
+            report.state = state
+            has_failed = await self._write(report, state, event) is Outcome.FAILED
             if has_failed or (verdict and state.type != "Ready"):
                 longest = _LONGEST_WRITE_PAUSE if has_failed else _LONGEST_VERDICT_PAUSE
                 wait, pause = min(wait, pause, longest), min(pause * 2, longest)
             else:
                 pause = _FIRST_PAUSE
-            if wait == math.inf:
-                report.body = {}
-                return
-            await asyncio.sleep(wait)
+        report.task, report.body = None, {}
 
     def _stops_repairing(self, report: _Report) -> bool:
         """Ends a loop: each repair causes an event, on which the operator replaces the list."""
         if report.repairs < _MAX_REPAIRS_IN_A_ROW or not report.is_undone:
             return False
-        if not self._guest.is_dropped_by_operator(report.body):
+        authors = self.status.authors(report.body)
+        if not authors.operator_writes_conditions() or authors.conditions_by(Author.HELPER):
             return False
-        self._guest.warn_once(
+        self.status.warn_once(
             "the operator keeps replacing status.conditions, so report_status has stopped putting "
             "its own back there. Let the operator keep the conditions that it did not write."
         )
         return True
 
-    async def _write(self, report: _Report, state: State, arguments: dict[str, Any]) -> Outcome:
-        body = report.body
+    async def _write(self, report: _Report, state: State, event: Json) -> Outcome:
+        if time.time() > report.finding.write_before:
+            return Outcome.OUTDATED
         try:
-            if (patch := self._patch(report, body, state)) is None:
+            if (patch := self.status.patch(report.body, state, report.finding)) is None:
                 return Outcome.STORED
-            outcome = await self._writer.write(arguments["resource"], body, patch)
+            outcome = await self._writer.write(event["resource"], report.body, patch)
         except Exception:  # Nobody awaits this task, so nobody else would say it.
-            arguments["logger"].exception("Cannot write the status.")
+            event["logger"].exception("Cannot write the status.")
             return Outcome.FAILED
         if outcome is Outcome.STORED:
-            self._guest.note_stored(body, patch)
+            if observed := patch["status"].get("observedGeneration"):
+                self.status.written[event["uid"]].observed_generation = observed
             report.repairs += report.is_undone
             report.stored_at, report.is_undone = time.monotonic(), False
         return outcome
-
-    def _patch(self, report: _Report, body: Json, state: State) -> Json | None:
-        return self._guest.patch(body, state, handlers_are_done=report.handlers_are_done)
 
 
 def _pause_if_undone_again(report: _Report) -> None:
@@ -149,29 +142,3 @@ def _pause_if_undone_again(report: _Report) -> None:
     elif report.repairs:
         doubled = _FIRST_PAUSE * 2 ** min(report.repairs - 1, 10)
         report.pause_until = now + min(doubled, _LONGEST_REPAIR_PAUSE)
-
-
-async def _ask(verdict: Callable[..., Any], report: _Report, of_event: dict[str, Any]) -> State:
-    body = kopf.Body(cast(kopf.RawBody, copy.deepcopy(report.body)))
-    arguments = {name: value for name, value in of_event.items() if name != "patch"} | {
-        "body": body,
-        "spec": body.spec,
-        "status": body.status,
-        "meta": body.metadata,
-        "labels": body.metadata.labels,
-        "annotations": body.metadata.annotations,
-    }
-    try:
-        answer = await call(verdict, arguments)
-    except kopf.PermanentError as error:
-        return stalled("VerdictFailed", stable_text(str(error)))
-    except kopf.TemporaryError as error:
-        return reconciling("VerdictRetrying", stable_text(str(error)), failure=True)
-    except Exception as error:
-        if not report.state or report.state.reason != "VerdictRetrying":
-            of_event["logger"].exception("The verdict failed, and will be asked again.")
-        message = stable_text(f"{type(error).__name__}: {error}")
-        return reconciling("VerdictRetrying", message, failure=True)
-    if isinstance(answer, State):
-        return answer
-    return stalled("VerdictFailed", f"The verdict returned a {type(answer).__name__}, not a State.")

@@ -1,72 +1,92 @@
-"""What the handlers' record means for the object."""
+"""What the record means for an object on which no handler is due."""
 
-from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import kopf
 
 from specstatus import State, ready, reconciling, stalled
-from specstatus.kopf.record import Attempt, changed_fields
-from specstatus.kopf.situation import Situation
+from specstatus.kopf.record import NO_SPEC, Record, is_within
 
-_MOST_FIELDS_NAMED = 5
-
-
-def handlers_state(situation: Situation, ignore_fields: Collection[str]) -> State:
-    record = situation.record
-    failures = {
-        handler: attempt
-        for handler, attempt in sorted(record.attempts.items())
-        if attempt.message and _still_holds(attempt, situation)
-    }
-    if final := {handler: attempt for handler, attempt in failures.items() if attempt.final}:
-        return stalled("HandlerFailed", _quote(final))
-    if failures:
-        return reconciling("HandlerRetrying", _quote(failures), failure=True)
-    if situation.is_deleted:
-        return reconciling("Deleting", "The object is being deleted.")
-    if situation.is_unrecorded:
-        # kopf does not tell us when it skips an object.
-        return reconciling(
-            "Handling", "Waiting for the handlers. If this lasts, their filters leave it out."
-        )
-    if situation.base is not None:
-        return reconciling("Handling", "The handlers are running.")
-    if record.handled != situation.spec:
-        return _unhandled_state(situation, ignore_fields)
-    if record.inherited:
-        return ready("HandledEarlier", "kopf handled this spec before outcomes were recorded.")
-    return ready("Handled", "Every handler has succeeded.")
+_NO_HANDLER_MATCHES = (
+    "No handler matches the last change of the spec. If a timer, a daemon or another kind's "
+    "handler applies it, name the field in ignore_fields= of report_status. Otherwise undo the "
+    "change, or give the operator a handler for it."
+)
+_NO_HANDLER_SUCCEEDED = (
+    "kopf counts this spec as handled, but no handler has succeeded on it. If the object is a copy "
+    "of another, create it again without kopf's annotations."
+)
 
 
-def handlers_are_done(situation: Situation) -> bool:
-    """Whether no handler will run again for this spec, unless something new happens."""
-    if situation.is_deleted or situation.base is not None:
-        return False
-    attempts = situation.record.attempts.values()
-    return all(attempt.final or not _still_holds(attempt, situation) for attempt in attempts)
+@dataclass(frozen=True)
+class Finding:
+    state: State
+    handlers_are_done: bool  # None will run again for this spec, unless something new happens.
+    write_before: float = field(compare=False)  # by the wall clock, as kopf's delays are
 
 
-def _unhandled_state(situation: Situation, ignore_fields: Collection[str]) -> State:
-    handled = situation.handled_essence
-    fields = [] if handled is None else changed_fields(handled, situation.essence, ignore_fields)
-    if ignore_fields and handled is not None and not fields:
-        return ready("Handled", "Only fields that need no handler have changed.")
-    named = ", ".join(fields[:_MOST_FIELDS_NAMED]) or "the spec"
-    if len(fields) > _MOST_FIELDS_NAMED:
-        named += " and more"
-    message = (
-        f"No handler matches the change of {named}. If a timer, a daemon or another kind's handler "
-        "applies it, name the field in ignore_fields= of report_status. Otherwise undo the change, "
-        "or give the operator a handler for it."
-    )
-    return stalled("SpecNotHandled", message)
+@dataclass(frozen=True)
+class Judge:
+    record: Record
+    purpose: str  # what kopf would call a handler for, in the words of Attempt.cause
+    handlers: list[Any]  # all that are registered for the kind
+    delayed: list[str]  # those that kopf will retry
+    removal_command: str
 
+    def handlers_are_done(self) -> bool:
+        return not self.delayed and self.purpose == "other"
 
-def _still_holds(attempt: Attempt, situation: Situation) -> bool:
-    if situation.is_deleted:
-        return attempt.cause == "delete"
-    if attempt.cause == "metadata" and not attempt.final and situation.cause == "resume":
-        return False  # The label was put back, so kopf will not try again.
-    return situation.record.spec == situation.spec
+    def state(self, spec: str) -> State:
+        if failure := self._failure():
+            return failure
+        if self.purpose == "delete":
+            return reconciling("Deleting", "The object is being deleted.")
+        if self.delayed:
+            return reconciling("Handling", "A handler will be tried again.")
+        if self.purpose == "spec":
+            return reconciling("Handling", "The filters of every handler leave this object out.")
+        if missed := self.record.missed_by(spec):
+            problem = (
+                f"{', '.join(missed)} finished on an earlier spec, and kopf has marked this one as "
+                "handled. The next update of the spec that succeeds clears this."
+            )
+            return stalled("SpecNotHandled", self._with_command(problem))
+        if since := self.record.unhandled_since:
+            problem = _NO_HANDLER_SUCCEEDED if since == NO_SPEC else _NO_HANDLER_MATCHES
+            return stalled("SpecNotHandled", self._with_command(problem))
+        if self.record.inherited:
+            return ready("HandledEarlier", "kopf handled this spec before outcomes were recorded.")
+        return ready("Handled", "No handler raised an error.")
 
+    def _failure(self) -> State | None:
+        failed, retrying, advice = [], [], []
+        for name, attempt in sorted(self.record.attempts.items()):
+            # A subhandler's name starts with its parent's. A field handler's ends with its field.
+            parents = (handler.id for handler in self.handlers if is_within(name, handler.id))
+            parent = max(parents, key=len, default=None)
+            is_relevant = self.purpose != "delete" or attempt.cause == "delete"
+            if not (parent and attempt.message and is_relevant):
+                continue
+            quoted = f"{name}: {attempt.message}"
+            if not attempt.final and parent in self.delayed:
+                retrying.append(quoted)
+            elif attempt.final or attempt.cause == "spec":
+                failed.append(quoted)
+                if all(h.reason == kopf.Reason.CREATE for h in self.handlers if h.id == parent):
+                    advice.append(
+                        f"kopf will not run {name} again, unless the object is recreated."
+                    )
+                elif not attempt.final:
+                    advice.append(f"kopf will not retry {name}, since its change no longer stands.")
+        message = "; ".join(failed)
+        if advice:
+            message = self._with_command(f"{message.rstrip('.')}. {' '.join(advice)}")
+        if failed:
+            return stalled("HandlerFailed", message)
+        if retrying:
+            return reconciling("HandlerRetrying", "; ".join(retrying), failure=True)
+        return None
 
-def _quote(attempts: dict[str, Attempt]) -> str:
-    return "; ".join(f"{handler}: {attempt.message}" for handler, attempt in attempts.items())
+    def _with_command(self, problem: str) -> str:
+        return f"{problem} If all is as the spec asks, run: {self.removal_command}"
