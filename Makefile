@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest $(PARALLEL)
 NEWEST_PYTHON ?= 3.14.8
 NEWEST_VENV := .venv-$(NEWEST_PYTHON)
 
-.PHONY: help demo test lint test-slow test-newest-python e2e-kind faults storm matching schemas bench manifests reference picture lock
+.PHONY: help demo test lint test-slow test-newest-python e2e-kind faults storm reconciles matching schemas bench manifests reference picture lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -52,6 +52,9 @@ faults: .venv/dev ## Time the recovery from each fault, with default settings
 
 storm: .venv/dev ## A long run of random edits and faults; SEED=n repeats one
 	$(BIN)/pytest tests/e2e/test_storm.py -s --storm-steps $(or $(STEPS),600) --storm-seed $(or $(SEED),random)
+
+reconciles: .venv/dev ## A long run of random reconcile functions, disturbed between their calls; SEED=n is the first
+	$(BIN)/pytest tests/generated --generated-seed $(or $(SEED),1) --generated-seeds $(or $(SEEDS),20)
 
 matching: .venv/dev ## A long run of random manifests and edits, judged by the server; SEED=n for another
 	$(BIN)/pytest tests/e2e/test_matching.py -s --matching-rounds 20 --matching-seed $(or $(SEED),1)

@@ -34,3 +34,5 @@ def pytest_addoption(parser):
     parser.addoption("--schema-seed", default="1", help="numbers with commas")
     parser.addoption("--schema-models", type=int, default=4, help="for each seed")
     parser.addoption("--storm-steps", type=int, default=120)
+    parser.addoption("--generated-seed", type=int, default=1, help="the first seed")
+    parser.addoption("--generated-seeds", type=int, default=2, help="how many seeds")
