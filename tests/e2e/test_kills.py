@@ -30,7 +30,10 @@ THEIRS = {
     "Secret": ("data", "theirs", "a2VwdA=="),
     "Gadget": ("spec", "text", "kept"),
     "Deployment": ("spec", "minReadySeconds", 3),
+    "StatefulSet": ("spec", "minReadySeconds", 3),
+    "Job": ("spec", "activeDeadlineSeconds", 3600),
 }
+FINISHING = "finishes-at-once"  # An image.
 
 
 async def apply_and_prune(parent, writer):
@@ -38,6 +41,36 @@ async def apply_and_prune(parent, writer):
         await writer.apply(MODELS[kind], manifest)
     await writer.prune()
     await report(writer)
+
+
+async def write_each(parent, writer, write, **options):
+    for kind, manifest in parent.given.items():
+        await write(MODELS[kind], manifest, **options)
+    await report(writer)
+
+
+async def apply_only(parent, writer):
+    await write_each(parent, writer, writer.apply)
+
+
+async def apply_kept(parent, writer):
+    await write_each(parent, writer, writer.apply, keep=True)
+
+
+async def apply_no_longer_kept(parent, writer):
+    await write_each(parent, writer, writer.apply, keep=False)
+
+
+async def create_only(parent, writer):
+    await write_each(parent, writer, writer.create)
+
+
+async def create_kept(parent, writer):
+    await write_each(parent, writer, writer.create, keep=True)
+
+
+async def create_no_longer_kept(parent, writer):
+    await write_each(parent, writer, writer.create, keep=False)
 
 
 async def generate_a_password(parent, writer):
@@ -80,6 +113,17 @@ def pods(**fields):
     pod = {"containers": [{"name": "main", "image": "app", **fields}]}
     template = {"metadata": {"labels": labels}, "spec": pod}
     return {"spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}}
+
+
+def job(image, ttl):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]}
+    spec = {"template": {"spec": pod}} | ({} if ttl is None else {"ttlSecondsAfterFinished": ttl})
+    return {"Job": {"spec": spec}}
+
+
+def workloads(**replicas):
+    spec = {name: value for name, value in pods()["spec"].items() if name != "replicas"}
+    return {key: {"spec": spec | replicas} for key in ("Deployment", "StatefulSet")}
 
 
 FIRST = {
@@ -146,6 +190,10 @@ def edit(manifests):
     return lambda run: run.parent.give(**manifests)
 
 
+def switch_to(reconcile, manifests):
+    return lambda run: run.parent.switch_to(reconcile, **manifests)
+
+
 def restored(manifests):
     def prepare(run):
         for kind, manifest in manifests.items():
@@ -200,6 +248,68 @@ def owns_every_child(run):
 
 def main_container(run):
     return container(run.child("Deployment"))
+
+
+def is_kept(run):
+    return not any("ownerReferences" in child["metadata"] for child in run.children().values())
+
+
+def is_owned(run):
+    return all("ownerReferences" in child["metadata"] for child in run.children().values())
+
+
+def has_no_ttl(run):
+    return "ttlSecondsAfterFinished" not in run.child("Job")["spec"]
+
+
+def has_finished_with_no_ttl(run):
+    return has_no_ttl(run) and run.child("Job")["status"].get("succeeded") == 1
+
+
+def keep_scenarios(verb, plain, kept, no_longer_kept):
+    """The manifest changes too, which only `apply` follows."""
+    first, second = only(FIRST, "Secret", "Deployment"), only(SECOND, "Secret", "Deployment")
+    common = {"before": first, "after": second if verb == "apply" else first}
+    yield Scenario(
+        f"keep is added to {verb}",
+        functions={"reconcile": plain},
+        act=switch_to(kept, second),
+        also=is_kept,
+        **common,
+    )
+    yield Scenario(
+        f"keep is dropped from {verb}",
+        functions={"reconcile": kept},
+        act=switch_to(no_longer_kept, second),
+        also=is_owned,
+        **common,
+    )
+
+
+def ttl_scenarios(verb, reconcile):
+    functions = {"reconcile": reconcile}
+    yield Scenario(
+        f"{verb} of a Job with a TTL",
+        functions=functions,
+        act=create(job(FINISHING, ttl=0)),
+        after=job(FINISHING, ttl=None),
+        also=has_finished_with_no_ttl,
+    )
+    yield Scenario(
+        f"{verb} adopts a Job with a TTL",
+        functions=functions,
+        prepare=restored(job("app", ttl=3600)),
+        act=create(job("app", ttl=3600)),
+        after=job("app", ttl=None),
+        also=has_no_ttl,
+    )
+    yield Scenario(
+        f"a Job from {verb} gets its TTL",
+        functions=functions,
+        before=job(FINISHING, ttl=3600),
+        act=edit({}),
+        after=job(FINISHING, ttl=3600),
+    )
 
 
 def refused_edit(kind):
@@ -285,6 +395,16 @@ SCENARIOS = [
         act=edit(only(SECOND, "Secret")),
         after=only(SECOND, "Secret"),
     ),
+    *keep_scenarios("apply", apply_only, apply_kept, apply_no_longer_kept),
+    *keep_scenarios("create", create_only, create_kept, create_no_longer_kept),
+    Scenario(
+        "replicas leave the manifest",
+        before=workloads(replicas=2),
+        act=edit(workloads()),
+        after=workloads(replicas=2),
+    ),
+    *ttl_scenarios("apply", apply_only),
+    *ttl_scenarios("create", create_only),
 ]
 
 
@@ -363,6 +483,8 @@ class Run:
             # The hash depends on the parent, and a Deployment's revision on the timing.
             end[kind]["has a hash"] = HASH in metadata.get("annotations", {})
         text = json.dumps(end).replace(self.name, "NAME").replace(self.parent.uid, "UID")
+        if "Job" in end:  # The server puts its uid into its selector.
+            text = text.replace(self.uids["Job"], "JOB")
         if self.first_password:
             text = text.replace(f'"password": "{self.first_password}"', '"password": "the first"')
         return json.loads(text)
@@ -404,8 +526,9 @@ def wait_for_each(runs, check):
 def operator(cluster, space, proxy):
     """With a finalizer, which needs one more permission."""
     variant = f"{__name__}:WITH_A_FINALIZER"
+    env = {"OWNS": " ".join(THEIRS)}
     operator = scripted_operator(
-        cluster, "Parent", f"--namespace={space.name}", controller=variant, via=proxy
+        cluster, "Parent", f"--namespace={space.name}", controller=variant, env=env, via=proxy
     )
     space.kubectl("create", "role", "finalizer", "--verb=patch", "--resource=parents")
     account = "--serviceaccount=default:parent-operator"
@@ -420,8 +543,9 @@ def operator(cluster, space, proxy):
 
 
 @pytest.mark.timeout(900)
-def test_every_cut_run_ends_as_the_uncut_one(space, proxy, operator):
-    budgets = Budgets(proxy)
+def test_every_cut_run_ends_as_the_uncut_one(cluster, space, proxy, operator):
+    cluster.node.complete(FINISHING)
+    budgets, mark = Budgets(proxy), cluster.audit.mark()
     uncut = [Run(space, operator, scenario) for scenario in SCENARIOS]
     start(uncut, operator, budgets)
     operator.wait_until_idle()
@@ -444,4 +568,6 @@ def test_every_cut_run_ends_as_the_uncut_one(space, proxy, operator):
     operator.wait_until_idle()
     for run in uncut + cut:
         assert run.end() == ends[run.scenario.name], str(run)
+    requests = [each for each in cluster.audit.requests(mark) if each.namespace == space.name]
+    assert not [each.name for each in requests if (each.verb, each.resource) == ("delete", "pods")]
     assert "Traceback" not in operator.log()

@@ -1,6 +1,7 @@
 """Makes the child that a Bundle describes. It must also run on the library of commit b754851."""
 
 import json
+import os
 
 from specstatus import Kind, Model, Object, Resource, kinds, ready, rollout_state
 from specstatus.controller import Controller
@@ -10,17 +11,27 @@ class Gadget(Object, frozen=True):
     KIND = Kind("gadgets.example.com/v1", "Gadget", "gadgets")
 
 
-OWNED = [kinds.ConfigMap, kinds.Secret, kinds.Service, kinds.StatefulSet, Gadget]
+class Job(Object, frozen=True):
+    KIND = Kind("batch/v1", "Job", "jobs")
+
+
+class Claim(Object, frozen=True):
+    KIND = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+
+
+WORKLOADS = [kinds.Deployment, kinds.StatefulSet]
+OWNED = [kinds.ConfigMap, kinds.Secret, kinds.Service, *WORKLOADS, Gadget, Job, Claim]
 MODELS = {model.KIND.name: model for model in OWNED}
 
 
 class Spec(Model, frozen=True):
     kind: str
     manifest: str  # As JSON, with $bytes and $set for what JSON lacks.
+    verb: str = "apply"  # Or "create", which b754851 does not have.
 
 
 class Bundle(Resource, frozen=True, kw_only=True):
-    KIND = Kind("example.com/v1", "Bundle", "bundles")
+    KIND = Kind(f"example.com/{os.environ.get('BUNDLE_VERSION', 'v1')}", "Bundle", "bundles")
 
     spec: Spec
 
@@ -33,9 +44,9 @@ def with_python_types(found):
 
 async def reconcile(bundle, writer):
     manifest = json.loads(bundle.spec.manifest, object_hook=with_python_types)
-    applied = await writer.apply(MODELS[bundle.spec.kind], manifest)
+    applied = await getattr(writer, bundle.spec.verb)(MODELS[bundle.spec.kind], manifest)
     await writer.prune()
-    is_workload = bundle.spec.kind == "StatefulSet"
+    is_workload = MODELS[bundle.spec.kind] in WORKLOADS
     state = rollout_state(applied.child, bundle) if is_workload else ready("Done", "")
     await writer.write_status(writer.obstacle or state)
 
