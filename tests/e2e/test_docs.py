@@ -12,7 +12,7 @@ from tests.e2e.support.pages import blocks, run
 from tests.e2e.support.space import DEPLOY, ROOT
 
 pytestmark = pytest.mark.sandbox_only("it starts sandboxes of its own")
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The kind suite and the packaging tests run the blocks that install and remove things.
 ELSEWHERE = re.compile(r"^(\S+=\S+ )?(make|pip|docker|kind|kopf run|kubectl delete)|argocd", re.M)
 
