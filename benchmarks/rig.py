@@ -14,8 +14,9 @@ from urllib.request import urlopen
 
 import psutil
 
-from foo_operator.model import DEPLOYMENT, FOO
+from foo_operator.model import FOO
 from specstatus.errors import ApiError
+from specstatus.kinds import Deployment
 from specstatus.sandbox import wait_for
 from specstatus.sandbox.processes import free_ports
 
@@ -28,7 +29,7 @@ USER = "system:serviceaccount:default:contender"
 class Rig:
     def __init__(self, sandbox, contender):
         self.sandbox, self.contender = sandbox, contender
-        self.kind = DEPLOYMENT if contender == "Go" else FOO
+        self.kind = Deployment.KIND if contender == "Go" else FOO
         sandbox.install(HERE.parent / "deploy/crds")
         # One account for all, so that each meets the same authentication and flow control.
         sandbox.kubectl("create", "serviceaccount", "contender")
@@ -43,7 +44,7 @@ class Rig:
         def create_one(name):
             body = {"apiVersion": self.kind.api_version, "kind": self.kind.name}
             spec = {"replicas": replicas}
-            if self.kind == DEPLOYMENT:
+            if self.kind == Deployment.KIND:
                 pod = {"containers": [{"name": "main", "image": "registry.k8s.io/pause:3.10"}]}
                 spec["selector"] = {"matchLabels": {"app": name}}
                 spec["template"] = {"metadata": {"labels": {"app": name}}, "spec": pod}
@@ -131,7 +132,7 @@ class Rig:
     def time_bare_list(self):
         """Both kinds, 500 a page, decoded."""
         started = time.monotonic()
-        for kind in (FOO, DEPLOYMENT):
+        for kind in (FOO, Deployment.KIND):
             query = {"limit": 500}
             while more := self.sandbox.api.get(kind.path(), **query)["metadata"].get("continue"):
                 query["continue"] = more

@@ -3,14 +3,14 @@
 import subprocess
 from pathlib import Path
 
-from specstatus.sandbox.programs import kubectl_program
+from specstatus.sandbox.programs import control_plane_programs
 
 ROOT = Path(__file__).parent.parent
 INSTALL = ROOT / "deploy/install.yaml"
 
 
 def kustomize(folder):
-    command = [kubectl_program(), "kustomize", folder]
+    command = [control_plane_programs(controllers=False) / "kubectl", "kustomize", folder]
     return subprocess.check_output(command, encoding="utf-8")
 
 

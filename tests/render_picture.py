@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from rich.console import Console
 from rich.text import Text
 
-from specstatus.check.probe.command import probe_command
+from specstatus.check.probe.command import command as probe_command
 from tests.check.widgets import free_form_crd, schema
 
 ROOT = Path(__file__).parent.parent

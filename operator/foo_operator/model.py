@@ -4,10 +4,8 @@ deploy/crds/foos.yaml has the defaults and limits; the server applies them befor
 """
 
 from specstatus import Kind, Model, Resource, Status
-from specstatus.kinds import Deployment
 
 FOO = Kind("try.com/v1alpha1", "Foo", "foos")
-DEPLOYMENT = Deployment.KIND
 
 # The child's selector. It is immutable, so this can never change.
 POD_LABEL = "try.com/foo"

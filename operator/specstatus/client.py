@@ -76,11 +76,7 @@ class Client:
     ) -> Json:
         """Send any other request, such as a PUT or a server-side apply, and return the answer.
 
-        Args:
-            method: The HTTP method.
-            path: The URL path.
-            body: It is sent as JSON.
-            content_type: For a PATCH, this chooses the type of patch.
+        `body` is sent as JSON. For a PATCH, `content_type` chooses the type of patch.
         """
         response = self._open(method, path, query, body, content_type)
         answer: Json = json.loads(response.data)
@@ -89,10 +85,7 @@ class Client:
     def watch(self, path: str, since: str, seconds: int = 20, **query: Any) -> Iterator[Json]:
         """Yield the events of a list, each as a dict with `type` and `object`.
 
-        Args:
-            path: The URL path of the list.
-            since: A resourceVersion. Only later events are yielded.
-            seconds: The server ends the watch after this long.
+        They are those after the resourceVersion `since`. The server ends the watch after `seconds`.
         """
         query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": seconds, **query}
         response = self._open("GET", path, query, streaming_for=seconds)

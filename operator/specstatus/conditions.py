@@ -28,8 +28,12 @@ class State:
         type: The condition that is True.
         reason: One CamelCase word, for programs.
         message: A sentence for people.
-        failure: Whether the controller also posts a Warning Event.
-        recheck_within: The most seconds until the next pass, or None for no limit of its own.
+        failure: Whether the controller also posts a Warning Event, and tries a Reconciling again.
+        recheck_within: Seconds. The next pass comes after about that long, and never later. Give it
+            if what you wait for causes no event, such as a renewal or a fix outside the cluster.
+
+    Raises:
+        ValueError: If `reason` is not one word, or `recheck_within` is not a number.
     """
 
     type: Literal["Ready", "Reconciling", "Stalled"]
@@ -49,50 +53,19 @@ class State:
 
 
 def ready(reason: str, message: str, *, recheck_within: float | None = None) -> State:
-    """The State that says that the world matches this generation of the spec.
-
-    Args:
-        reason: One CamelCase word, for programs.
-        message: A sentence for people.
-        recheck_within: Seconds. The next pass comes after about that long, and never later. Give it
-            if something is due later and will cause no event, such as a renewal.
-
-    Raises:
-        ValueError: If `reason` is not one word, or `recheck_within` is not a number.
-    """
+    """The world matches this generation of the spec. `State` explains the arguments."""
     return State("Ready", reason, message, recheck_within=recheck_within)
 
 
 def reconciling(
     reason: str, message: str, *, failure: bool = False, recheck_within: float | None = None
 ) -> State:
-    """The State that says that the spec is not reached yet, and that nobody needs to act.
-
-    Args:
-        reason: One CamelCase word, for programs.
-        message: A sentence for people.
-        failure: Whether the controller also posts a Warning Event.
-        recheck_within: Seconds. The next pass comes after about that long, and never later. Give it
-            if the thing that you wait for will cause no event.
-
-    Raises:
-        ValueError: If `reason` is not one word, or `recheck_within` is not a number.
-    """
+    """The spec is not reached yet, and nobody needs to act. `State` explains the arguments."""
     return State("Reconciling", reason, message, failure, recheck_within)
 
 
 def stalled(reason: str, message: str, *, recheck_within: float | None = None) -> State:
-    """The State that says that the spec will not be reached until a person acts.
-
-    Args:
-        reason: One CamelCase word, for programs.
-        message: Say here what that person can do.
-        recheck_within: Seconds. The next pass comes after about that long, and never later. Give it
-            if the person's fix will cause no event.
-
-    Raises:
-        ValueError: If `reason` is not one word, or `recheck_within` is not a number.
-    """
+    """The spec will not be reached until a person acts. Say in `message` what they can do."""
     return State("Stalled", reason, message, failure=True, recheck_within=recheck_within)
 
 

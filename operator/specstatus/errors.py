@@ -71,3 +71,7 @@ def is_anonymous(error: ApiError) -> bool:
 
 class UsageError(ValueError):
     """The author misused the library. One line says how, and no traceback is needed."""
+
+
+class SandboxError(Exception):
+    """The sandbox cannot do its job, or kubectl has failed. The message says why."""

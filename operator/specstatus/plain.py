@@ -17,6 +17,15 @@ def to_plain(value: Any) -> Any:
         return msgspec.to_builtins(_with_sorted_sets(value), str_keys=True, order="deterministic")
 
 
+def without_nulls(value: Any) -> Any:
+    """The value as the server stores it: a key whose value is null is dropped."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [without_nulls(item) for item in value]
+    return value
+
+
 def _with_sorted_sets(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_sorted_sets(item) for key, item in value.items()}

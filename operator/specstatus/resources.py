@@ -55,11 +55,9 @@ class Kind:
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        """The URL path of one object, or of a list of objects.
+        """The URL path of one object, or without `name` that of a list.
 
-        Args:
-            namespace: Without it, the list covers all namespaces. A cluster-scoped kind ignores it.
-            name: Without it, the path is that of the list.
+        Without `namespace`, the list covers all namespaces. A cluster-scoped kind ignores it.
         """
         scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
         return f"{self.api_path}{scope}/{self.plural}" + (f"/{name}" if name else "")
@@ -142,14 +140,7 @@ class Status(Model, frozen=True):
     conditions: tuple[Json, ...] = ()
 
     def condition(self, type: str) -> Condition | None:
-        """Find a condition, whichever generation it describes.
-
-        Args:
-            type: Its type, such as "Ready".
-
-        Returns:
-            The condition, or None if it is absent or another writer has left it malformed.
-        """
+        """The condition of this type, at any generation. None if it is absent or malformed."""
         for entry in self.conditions:
             if entry.get("type") == type:
                 with suppress(msgspec.ValidationError):
@@ -175,13 +166,6 @@ class Resource(Object, frozen=True, kw_only=True):
     status: Status = Status()
 
     def current_condition(self, type: str) -> Condition | None:
-        """Find a condition that describes the present spec.
-
-        Args:
-            type: Its type, such as "Ready".
-
-        Returns:
-            The condition, or None if it is absent or describes an earlier generation.
-        """
+        """The condition of this type, or None if it is absent or about an earlier generation."""
         found = self.status.condition(type)
         return found if found and found.observed_generation == self.metadata.generation else None

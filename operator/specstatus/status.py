@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from specstatus.conditions import OWN_TYPES, State, next_conditions
-from specstatus.plain import to_plain
+from specstatus.plain import to_plain, without_nulls
 from specstatus.resources import Json
 
 DERIVED_FIELDS = ("observedGeneration", "conditions")
@@ -57,15 +57,6 @@ def status_patch(
             "conditions": after,
         },
     }
-
-
-def without_nulls(value: Any) -> Any:
-    """The value as the server stores it: a key whose value is null is dropped."""
-    if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [without_nulls(item) for item in value]
-    return value
 
 
 def _replacing(present: Any, wanted: Any) -> Any:

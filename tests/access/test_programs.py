@@ -123,7 +123,6 @@ def test_linux_on_arm_gets_all_from_the_makers_and_only_once(on):
     assert runnable(folder) == dict.fromkeys(("etcd", "kubectl", *SERVERS), "linux-arm64")
     server.seen.clear()
     assert programs.control_plane_programs() == folder
-    assert programs.kubectl_program() == folder / "kubectl"
     assert not server.seen
 
 
@@ -143,7 +142,6 @@ def test_an_intel_mac_gets_all_but_the_controllers_and_is_told(on):
 
 def test_kind_needs_no_control_plane(on):
     server = on("osx-64")
-    assert runnable(programs.kubectl_program().parent) == {"kubectl": "darwin-amd64"}
     assert runnable(programs.fetch("kind", ["kubernetes-kind==0.31.0"])) == {"kind": "darwin-amd64"}
     assert not [path for path in server.seen if "etcd" in path or "envtest" in path]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from specstatus.sandbox import Cluster
-from specstatus.sandbox.programs import kubectl_program
+from specstatus.sandbox.programs import control_plane_programs
 from tests.e2e.support.operators import OperatorPod, OperatorProcess, PlainKopfPod, PlainKopfProcess
 from tests.e2e.support.parents import scripted_operator
 from tests.e2e.support.proxy import Proxy
@@ -56,7 +56,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def cluster(request):
     if kubeconfig := request.config.getoption("--kind-kubeconfig"):
-        kind = Cluster(Path(kubeconfig), kubectl_program())
+        kind = Cluster(Path(kubeconfig), control_plane_programs(controllers=False) / "kubectl")
         kind.kubectl("apply", "-k", DEPLOY)
         kind.kubectl("rollout", "status", "-n=foo-system", "deploy/foo-operator", "--timeout=180s")
         return kind

@@ -8,10 +8,12 @@ whatever the server accepts. Only a field that `crd` warns of may break the last
 import json
 import re
 from collections import Counter
+from functools import partial
 from random import Random
 
 import msgspec
 import pytest
+import yaml
 
 from specstatus import Status
 from specstatus.errors import ApiError
@@ -19,6 +21,7 @@ from specstatus.status import without_nulls
 from tests.e2e.support.random_models import RandomModels, allows
 from tests.e2e.support.things import Things, struct
 
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 FIELDS, VALUES = 12, 8
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
@@ -37,14 +40,17 @@ def test_the_server_and_the_model_agree(request, cluster, seed):
 
 def check_a_model(cluster, models, tally):
     # Each random field stands alone in a box. So one CRD has many, and they are judged one by one.
-    boxes = {}
+    boxes, dry_run = {}, partial(cluster.api.create, CRDS, dryRun="All")
     while len(boxes) < FIELDS:
         field, shape = models.field("value")
-        if (printed := Things(struct(field)).printed).exit_code == 0:
-            boxes[f"box{len(boxes)}"] = struct(field), shape
-        else:
-            assert "its pattern" in printed.stderr, (field, printed.exception)
+        printed = Things(struct(field)).printed
+        assert printed.exit_code == 0, (field, printed.stderr, printed.exception)
+        crd = stored_or_refusal(dry_run, yaml.safe_load(printed.stdout))
+        if isinstance(crd, ApiError):
+            assert "must be a valid regular expression" in crd.message, field
             tally["no CRD"] += 1
+        else:
+            boxes[f"box{len(boxes)}"] = struct(field), shape
     fields = [(name, box | None, None) for name, (box, _) in boxes.items()]
     status = struct(*fields, base=Status)
 

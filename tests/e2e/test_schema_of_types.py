@@ -141,16 +141,11 @@ def test_a_usual_pattern_is_kept_without_a_warning(pattern):
         *("a{1,1024}", r"^([a-z]{1,63}\.){1,127}$", "a*+", "a{2}+", "(?x)a", "(?a:a)", "(?<!a)b"),
     ],
 )
-def test_a_pattern_that_the_server_refuses_is_an_error(cluster, pattern):
-    printed = Things(struct(("odd_one", text(pattern)))).printed
-    assert (printed.exit_code, printed.stdout) == (1, "")
-    [error] = printed.stderr.splitlines()
-    assert "the field spec.oddOne" in error
-
-    unchecked = Annotated[str, Meta(extra_json_schema={"pattern": pattern})]
-    crd = Things(struct(("odd_one", unchecked))).printed.stdout
+def test_the_server_names_the_field_of_a_pattern_that_go_cannot_compile(cluster, pattern):
+    crd = Things(struct(("odd_one", text(pattern)))).printed.stdout
     run = cluster.kubectl("create", "--dry-run=server", "-f-", stdin=crd, check=False)
     assert "must be a valid regular expression" in run.stderr
+    assert "oddOne" in run.stderr
 
 
 def test_a_limit_that_msgspec_refuses_is_an_error_of_one_line():

@@ -3,7 +3,7 @@
 import pytest
 from kubernetes.client import ApiException
 
-from specstatus.kopf.messages import stable_text
+from specstatus.kopf.callbacks import stable_text
 
 
 def api_exception(body):

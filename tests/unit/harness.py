@@ -12,7 +12,7 @@ from specstatus.controller import Controller
 from specstatus.controller.kube.api import APPLY
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.metrics import Metrics, make_registry
-from specstatus.controller.process.options import Options
+from specstatus.controller.process.program import Options
 from specstatus.controller.process.wiring import WiredController
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.watches import Watches

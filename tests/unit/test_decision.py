@@ -6,7 +6,7 @@ import dataclasses
 import pytest
 
 from specstatus import Kind, Object
-from specstatus.controller.backoff import FREE_ATTEMPTS, Backoff
+from specstatus.backoff import FREE_ATTEMPTS, Backoff
 from specstatus.controller.children import ownership
 from specstatus.controller.children.decision import (
     Accept,

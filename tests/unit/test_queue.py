@@ -2,7 +2,7 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from specstatus.controller.backoff import FREE_ATTEMPTS, Backoff
+from specstatus.backoff import FREE_ATTEMPTS, Backoff
 from specstatus.controller.schedule.queue import FAIR_TURN, Priority, Queue
 from specstatus.controller.schedule.slots import MOST_PASSES, SLOW_WORKERS, WORKERS, admission
 

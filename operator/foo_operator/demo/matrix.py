@@ -24,7 +24,6 @@ VERBS = (
     "replace",
     "scale",
 )
-ENDPOINTS = ("main", "status", "scale")
 CHANGES: dict[str, Json] = {
     "spec": {"spec": {"replicas": 2}},
     "status": {"status": {"hello": "world"}},

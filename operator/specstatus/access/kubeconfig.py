@@ -13,6 +13,8 @@ import msgspec
 import yaml
 from msgspec import Struct, field
 
+from specstatus.plain import without_nulls
+
 T = TypeVar("T")
 
 
@@ -146,7 +148,7 @@ def _read(path: Path) -> _File:
         raise ValueError(f"line {line} is not valid YAML: {error.problem}") from error
     except yaml.YAMLError as error:
         raise ValueError("it is not text") from error
-    file = msgspec.convert(_without_nulls(document or {}), _File)
+    file = msgspec.convert(without_nulls(document or {}), _File)
     for entries in (file.clusters, file.users, file.contexts):
         names = [entry.name for entry in entries]
         if repeated := [name for name in names if names.count(name) > 1]:
@@ -154,12 +156,6 @@ def _read(path: Path) -> _File:
         for entry in entries:
             _resolve_paths(entry.cluster, entry.user, path.absolute().parent)
     return file
-
-
-def _without_nulls(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _resolve_paths(cluster: Cluster, user: User, folder: Path) -> None:

@@ -1,18 +1,28 @@
 """The specstatus command."""
 
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from specstatus.check.audit.command import audit_command
-from specstatus.check.lint.command import lint_command
-from specstatus.check.probe.command import probe_command
 from specstatus.terminal import run_command
 
 
+class _Checkers(click.Group):
+    """Imports only the checker that runs, so that lint starts quickly."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return ["audit", "lint", "probe"]
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"specstatus.check.{name}.command").command
+        return command
+
+
 @click.group(
-    commands=[lint_command, probe_command, audit_command],
-    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    cls=_Checkers, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
 )
 @click.version_option(package_name="foo-operator")
 def specstatus() -> None:

@@ -1,18 +1,21 @@
-"""What probe and audit ask of an API server: its kinds, and their objects page by page."""
+"""What probe and audit ask of an API server: a connection, its kinds, lists and watches."""
 
 import re
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import msgspec
 
+from specstatus.access import CredentialsError, load_credentials
+from specstatus.check.options import NothingJudged, say
 from specstatus.client import Client
 from specstatus.errors import ApiError
+from specstatus.names import DNS_LABEL
 from specstatus.resources import Json, Kind
 from specstatus.terminal import shorten
 
-NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")  # It goes into URLs.
 _FIRST_PAGE, _LARGEST_PAGE, _PAGE_BYTES = 20, 500, 4_000_000
 # The server quotes the whole object in some refusals.
 _QUOTED_OBJECT = re.compile(r'Invalid value: "?(\{|map\[).*[}\]]"?: ', re.DOTALL)
@@ -26,6 +29,27 @@ class Served:
     namespaced: bool
     names: frozenset[str]  # All that kubectl knows it by, in lower case and without its group.
     can_be_watched: bool
+
+
+def connect(
+    kubeconfig: str | None, context: str | None, namespace: str | None, all_namespaces: bool = False
+) -> tuple[Client, str]:
+    """A client, and the namespace, which defaults to the context's. It says where it goes."""
+    try:
+        credentials = load_credentials(kubeconfig, context)
+    except CredentialsError as error:
+        raise NothingJudged(str(error)) from error
+    namespace = namespace or credentials.namespace
+    where = "all namespaces" if all_namespaces else f"namespace {checked_namespace(namespace)}"
+    say(f"Context {credentials.context or 'of this pod'} ({credentials.server}), {where}")
+    return Client(credentials), namespace
+
+
+def checked_namespace(name: str) -> str:
+    """It goes into URLs."""
+    if not re.fullmatch(DNS_LABEL, name):
+        raise NothingJudged(f"{name!r} is not the name of a namespace.")
+    return name
 
 
 def discover(api: Client) -> tuple[list[Served], dict[str, ApiError]]:
@@ -82,3 +106,25 @@ def list_objects(api: Client, path: str, **query: str) -> Iterator[Json]:
 
 def brief(error: ApiError) -> str:
     return shorten(_QUOTED_OBJECT.sub("", str(error)), 260)
+
+
+def follow(
+    api: Client, path: str, start: str, closed: threading.Event, **query: str
+) -> Iterator[tuple[str, Json]]:
+    """A watch that outlasts faults. Where events were missed, each object comes as RELISTED."""
+    since: str | None = start
+    while not closed.is_set():
+        try:
+            if since is None:
+                listed = api.get(path, **query)
+                since = str(listed["metadata"]["resourceVersion"])
+                yield from (("RELISTED", body) for body in listed["items"])
+            for event in api.watch(path, since, 20, **query):
+                since = event["object"]["metadata"]["resourceVersion"]
+                yield event["type"], event["object"]
+        except ApiError as error:
+            if error.code == 410:
+                since = None
+            elif not error.transient:
+                raise
+            closed.wait(0.5)

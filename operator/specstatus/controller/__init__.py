@@ -3,8 +3,7 @@
 event -> cache -> queue -> your reconcile -> child writes -> status write
 """
 
-from specstatus.controller.process.controller import Controller
-from specstatus.controller.process.manager import Manager
+from specstatus.controller.process.controller import Controller, Manager
 from specstatus.controller.reconcile.writer import Applied, Writer
 
 __all__ = ["Applied", "Controller", "Manager", "Writer"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from specstatus.conditions import OWN_TYPES, State
 from specstatus.errors import UsageError
-from specstatus.names import CONDITION_TYPE, DNS_LABEL, LABEL_VALUE, MAX_CONDITION_TYPE_LENGTH
+from specstatus.names import DNS_LABEL, LABEL_VALUE, is_condition_type
 from specstatus.resources import Json, Kind, Object, Resource
 
 
@@ -78,8 +78,7 @@ class Definition:
         for type in self.conditions:
             if type in OWN_TYPES:
                 raise UsageError(f"{type} is always written. Leave it out of conditions.")
-            is_valid = isinstance(type, str) and re.fullmatch(CONDITION_TYPE, type)
-            if not is_valid or len(type) > MAX_CONDITION_TYPE_LENGTH:
+            if not (isinstance(type, str) and is_condition_type(type)):
                 raise UsageError(f"{type!r} is no condition type. Use one CamelCase word.")
 
     def _check_kinds(self) -> None:

@@ -2,31 +2,12 @@
 
 from dataclasses import dataclass
 
+from specstatus.names import is_custom_group
 from specstatus.resources import Kind
 
 REPLICA_SETS = Kind("apps/v1", "ReplicaSet", "replicasets")
 PODS = Kind("v1", "Pod", "pods")
 EVENTS = Kind("v1", "Event", "events")
-
-# A CRD may have any other group that has a dot, such as gateway.networking.k8s.io.
-_BUILT_IN_GROUPS = {
-    "admissionregistration.k8s.io",
-    "apiextensions.k8s.io",
-    "apiregistration.k8s.io",
-    "certificates.k8s.io",
-    "coordination.k8s.io",
-    "discovery.k8s.io",
-    "events.k8s.io",
-    "flowcontrol.apiserver.k8s.io",
-    "internal.apiserver.k8s.io",
-    "networking.k8s.io",
-    "node.k8s.io",
-    "rbac.authorization.k8s.io",
-    "resource.k8s.io",
-    "scheduling.k8s.io",
-    "storage.k8s.io",
-    "storagemigration.k8s.io",
-}
 
 
 @dataclass(frozen=True)
@@ -80,4 +61,4 @@ _SPECIAL = {
 def traits_of(kind: Kind) -> Traits:
     if special := _SPECIAL.get(kind.qualified):
         return special
-    return _CUSTOM if "." in kind.group and kind.group not in _BUILT_IN_GROUPS else _BUILT_IN
+    return _CUSTOM if is_custom_group(kind.group) else _BUILT_IN

@@ -17,7 +17,7 @@ import kopf
 from specstatus import State
 from specstatus.kopf.connection import Connection, Credentials
 from specstatus.kopf.hooks import follow, this_pass
-from specstatus.kopf.options import Options, check_function
+from specstatus.kopf.options import Options
 from specstatus.kopf.passes import Pass
 from specstatus.kopf.reporter import Reporter
 from specstatus.kopf.shared_status import SharedStatus
@@ -45,12 +45,11 @@ def report_status(
     """Keep observedGeneration, Ready, Reconciling and Stalled true on this kind's objects.
 
     Call it once for each kind, beside your handlers. It only reports: they run as they do without
-    it, and a field that the operator writes itself is left alone.
+    it, and a field that the operator writes itself is left alone. A wrong argument raises a
+    TypeError or a ValueError.
 
     Args:
-        group: The kind's API group, such as "example.com".
-        version: The API version that your handlers use, such as "v1".
-        plural: The kind's plural, such as "accounts".
+        group: With `version` and `plural`, it names the kind as on your handlers.
         verdict: A function, sync or async, that decides the State once the handlers have succeeded.
             It takes an event handler's keyword arguments, except `patch`. It is called again until
             it returns a ready State.
@@ -64,19 +63,11 @@ def report_status(
             them, needs no handler. A list counts as one field.
         login: Your `@kopf.on.login` function, sync or async. Without it, the call logs in as kopf
             does by default.
-        labels: A filter, as on your handlers. Leave out the objects that all your handlers leave
-            out, or they stay `Handling`.
-        annotations: A filter, like `labels`.
-        when: A filter, like `labels`.
+        labels: With `annotations` and `when`, filters as on your handlers. Leave out the objects
+            that all your handlers leave out, or they stay `Handling`.
         registry: kopf's registry, for an embedded operator.
-
-    Raises:
-        TypeError: If an argument has the wrong type.
-        ValueError: If an argument has a wrong value.
     """
-    options = Options(verdict, condition, observed_generation, ignore_fields, interval)
-    check_function("login", login)
-
+    options = Options(verdict, login, condition, observed_generation, ignore_fields, interval)
     registry, connection = registry or kopf.get_default_registry(), Connection(login)
     writer = StatusWriter(connection, observed_generation=observed_generation)
     reporter = Reporter(writer, SharedStatus(f"{plural}.{group}", options), options)

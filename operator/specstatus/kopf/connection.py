@@ -38,9 +38,7 @@ class Connection:
         self._arguments: dict[str, Any] = {}
         self._lock = asyncio.Lock()
         self._credentials: Credentials | None = None
-        self._context: APIContext | None = (
-            None  # It gives a session the TLS settings of kopf's own.
-        )
+        self._context: APIContext | None = None  # A session with the TLS settings of kopf's own.
 
     def open(self, login_arguments: dict[str, Any]) -> None:
         """The login itself waits for the first request, so that it cannot fail kopf's start."""

@@ -17,9 +17,8 @@ import kopf
 from specstatus import Json
 from specstatus.kopf import hiding
 from specstatus.kopf.authors import status_of
-from specstatus.kopf.messages import stable_text
-from specstatus.kopf.record import Attempt, digest
-from specstatus.kopf.record_storage import RecordStorage
+from specstatus.kopf.callbacks import stable_text
+from specstatus.kopf.record import Attempt, RecordStorage, digest
 from specstatus.kopf.reporter import Reporter
 from specstatus.kopf.states import Finding, Judge
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from specstatus import Json, State
+from specstatus.backoff import FREE_ATTEMPTS, NO_ATTEMPTS, Backoff
 from specstatus.conditions import SHORTEST_RECHECK
 from specstatus.kopf.authors import Author, status_of
 from specstatus.kopf.callbacks import ask
@@ -22,7 +23,6 @@ _LONGEST_WRITE_PAUSE = 30
 _LONGEST_REPAIR_PAUSE = 60
 # If a write of ours is undone sooner than this, another writer is working against us.
 _FIGHT_SECONDS = 10
-_MAX_REPAIRS_IN_A_ROW = 3
 
 
 @dataclass
@@ -35,10 +35,14 @@ class _Report:
     first_results: Json | None  # the operator's part of the status, until it has changed once
     task: asyncio.Task[None] | None = None
     state: State | None = None  # None until the verdict has answered
-    stored_at: float = -math.inf
-    is_undone: bool = False  # the status was changed after our last write
-    repairs: int = 0  # in a row, each soon undone
-    pause_until: float = -math.inf
+    stored_at: float | None = None  # None unless our last write still stands
+    undone: Backoff = NO_ATTEMPTS  # our writes in a row that somebody soon undid
+
+    def note_undone(self, now: float) -> None:
+        if self.stored_at is not None:
+            is_fight = now - self.stored_at < _FIGHT_SECONDS
+            self.undone = Backoff(self.undone.attempts + 1, now) if is_fight else NO_ATTEMPTS
+            self.stored_at = None
 
 
 class Reporter:
@@ -62,7 +66,7 @@ class Reporter:
             return
         else:
             report.finding, report.body = finding, body
-            _pause_if_undone_again(report)
+            report.note_undone(time.monotonic())
         self.suspend(uid)
         self._reports[uid], report.task = report, asyncio.create_task(self._run(report, event))
 
@@ -83,10 +87,11 @@ class Reporter:
 
     async def _run(self, report: _Report, event: Json) -> None:
         verdict = self.options.verdict if report.finding.state.type == "Ready" else None
-        wait = math.inf if self._stops_repairing(report) else report.pause_until - time.monotonic()
-        pause = _FIRST_PAUSE
+        wait, pause = report.undone.pause(time.monotonic(), _LONGEST_REPAIR_PAUSE), _FIRST_PAUSE
+        if self._stops_repairing(report):
+            wait = math.inf
         while wait < math.inf:
-            await asyncio.sleep(max(wait, 0))
+            await asyncio.sleep(wait)
             state, wait = report.finding.state, math.inf
             if verdict:
                 state = await ask(verdict, report.body, event, report.state)
@@ -104,7 +109,7 @@ class Reporter:
 
     def _stops_repairing(self, report: _Report) -> bool:
         """Ends a loop: each repair causes an event, on which the operator replaces the list."""
-        if report.repairs < _MAX_REPAIRS_IN_A_ROW or not report.is_undone:
+        if report.undone.attempts < FREE_ATTEMPTS:
             return False
         authors = self.status.authors(report.body)
         if not authors.operator_writes_conditions() or authors.conditions_by(Author.HELPER):
@@ -128,17 +133,5 @@ class Reporter:
         if outcome is Outcome.STORED:
             if observed := patch["status"].get("observedGeneration"):
                 self.status.written[event["uid"]].observed_generation = observed
-            report.repairs += report.is_undone
-            report.stored_at, report.is_undone = time.monotonic(), False
+            report.stored_at = time.monotonic()
         return outcome
-
-
-def _pause_if_undone_again(report: _Report) -> None:
-    if report.is_undone or report.stored_at == -math.inf:
-        return
-    report.is_undone, now = True, time.monotonic()
-    if now - report.stored_at > _FIGHT_SECONDS:
-        report.repairs = 0
-    elif report.repairs:
-        doubled = _FIRST_PAUSE * 2 ** min(report.repairs - 1, 10)
-        report.pause_until = now + min(doubled, _LONGEST_REPAIR_PAUSE)

@@ -43,9 +43,6 @@ def rollout_state(
             and whether a failure is old or new.
         now: The time to use in place of the clock's.
 
-    Returns:
-        Ready once the rollout is complete, Stalled if it needs a person, and else Reconciling.
-
     Raises:
         ValueError: If `workload` is a Job, or a body of another kind.
     """

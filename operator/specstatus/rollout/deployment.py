@@ -5,15 +5,7 @@ from datetime import datetime, timedelta
 from specstatus.conditions import State, reconciling, stalled
 from specstatus.kinds import Deployment
 from specstatus.resources import Condition, Resource
-from specstatus.rollout.states import (
-    REFUSED,
-    Counts,
-    complete,
-    look_at_pods,
-    refused,
-    rolling_out,
-    short_of_pods,
-)
+from specstatus.rollout import states
 
 _GRACE_SECONDS = 10
 _DEADLINE = "ProgressDeadlineExceeded"
@@ -23,7 +15,7 @@ def judge_deployment(deployment: Deployment, parent: Resource, now: datetime) ->
     status, wanted, paused = deployment.status, deployment.spec.replicas, deployment.spec.paused
     conditions = {condition.type: condition for condition in status.conditions}
     progress, available = conditions.get("Progressing"), conditions.get("Available")
-    failure = conditions.get(REFUSED)
+    failure = conditions.get(states.REFUSED)
     # If it is paused or has no deadline, only the counts can show that the rollout is complete.
     reports_no_progress = paused or deployment.spec.progress_deadline_seconds == 2**31 - 1
     rolled_out = status.updated_replicas == status.replicas and (
@@ -39,25 +31,28 @@ def judge_deployment(deployment: Deployment, parent: Resource, now: datetime) ->
         grace = min(deployment.spec.progress_deadline_seconds, _GRACE_SECONDS)
         if _has_waited(parent, stall, timedelta(seconds=grace), now):
             return stall
-        message = f"Waiting for progress. {look_at_pods(deployment)}"
+        message = f"Waiting for progress. {states.look_at_pods(deployment)}"
         return reconciling("RollingOut", message, recheck_within=1)
 
-    if rolled_out and Counts.of(deployment).all_up and available and available.status == "True":
-        return complete(deployment)
+    is_available = available is not None and available.status == "True"
+    if rolled_out and is_available and states.Counts.of(deployment).all_up:
+        return states.complete(deployment)
     if failure and failure.status == "True":
         if _is_about_this_spec(failure, deployment):
-            return refused(failure)
+            return states.refused(failure)
         if _lacks_new_pods(deployment):
-            return after_grace_period(refused(failure))
+            return after_grace_period(states.refused(failure))
     if progress and progress.reason == _DEADLINE:
         return after_grace_period(
-            stalled(_DEADLINE, f"{progress.message} {look_at_pods(deployment)}")
+            stalled(_DEADLINE, f"{progress.message} {states.look_at_pods(deployment)}")
         )
     if paused and (not rolled_out or status.replicas == 0 < wanted):
         namespace, name = deployment.metadata.key
         resume = f"kubectl rollout resume -n {namespace} deployment/{name}"
         return stalled("RolloutPaused", f"The Deployment is paused with work to do. Run: {resume}")
-    return short_of_pods(deployment, parent) if rolled_out else rolling_out(deployment)
+    if rolled_out:
+        return states.short_of_pods(deployment, parent)
+    return states.rolling_out(deployment)
 
 
 def _is_about_this_spec(failure: Condition, deployment: Deployment) -> bool:

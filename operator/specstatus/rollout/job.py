@@ -18,16 +18,8 @@ _KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 def job_state(job: Job | Mapping[str, Any] | None) -> State:
     """Work out the parent's State from its Job. docs/workloads.md has each reason.
 
-    Args:
-        job: A model, a body as the server sends it, or None if there is no Job yet.
-
-    Returns:
-        Ready once the Job is complete. Stalled once it has failed, while it is suspended outside
-        Kueue, and while its pods are refused. Of these three, only the reason `JobFailed` is final.
-        In every other case, Reconciling.
-
-    Raises:
-        ValueError: If `job` is of another kind.
+    `job` is a model, a body as the server sends it, or None if there is no Job yet. Another kind
+    raises a ValueError. Of the Stalled reasons, only `JobFailed` is final.
     """
     if isinstance(job, Mapping):
         if (kind := job.get("kind") or "Job") != "Job":

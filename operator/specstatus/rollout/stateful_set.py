@@ -7,47 +7,32 @@ revision. So the counts alone cannot tell it from a pod that waits for its updat
 from specstatus.conditions import State, reconciling, stalled
 from specstatus.kinds import StatefulSet
 from specstatus.resources import Resource
-from specstatus.rollout.states import (
-    BLOCKED,
-    PAUSED,
-    REFUSED,
-    UNCONFIRMED,
-    Counts,
-    complete,
-    find_condition,
-    look_at_pods,
-    refused,
-    rolling_out,
-    short_of_pods,
-    true_condition,
-    waiting_for_deletion,
-    was_complete,
-)
+from specstatus.rollout import states
 
 
 def judge_stateful_set(workload: StatefulSet, parent: Resource) -> State:
-    if failure := true_condition(workload, REFUSED):
-        return refused(failure)
-    if true_condition(workload, UNCONFIRMED):
-        message = f"Waiting for a ready pod of each ordinal. {look_at_pods(workload)}"
+    if failure := states.true_condition(workload, states.REFUSED):
+        return states.refused(failure)
+    if states.true_condition(workload, states.UNCONFIRMED):
+        message = f"Waiting for a ready pod of each ordinal. {states.look_at_pods(workload)}"
         return reconciling("RollingOut", message)
     if is_rolled_out(workload):
-        return complete(workload)
-    if blocked := true_condition(workload, BLOCKED):
+        return states.complete(workload)
+    if blocked := states.true_condition(workload, states.BLOCKED):
         return stalled("RolloutBlocked", blocked.message)
     if _is_paused(workload, parent):
-        return waiting_for_deletion(workload)
+        return states.waiting_for_deletion(workload)
     if _is_updating(workload, parent):
-        return rolling_out(workload)
-    counts = Counts.of(workload)
+        return states.rolling_out(workload)
+    counts = states.Counts.of(workload)
     if counts.all_up:  # An evicted pod still counts as available.
-        message = f"A pod is terminating, or has an old revision. {look_at_pods(workload)}"
+        message = f"A pod is terminating, or has an old revision. {states.look_at_pods(workload)}"
         return reconciling("PodsLost", message, failure=True)
-    return short_of_pods(workload, parent)
+    return states.short_of_pods(workload, parent)
 
 
 def is_rolled_out(workload: StatefulSet) -> bool:
-    return Counts.of(workload).all_up and _is_updated(workload)
+    return states.Counts.of(workload).all_up and _is_updated(workload)
 
 
 def _is_updated(workload: StatefulSet) -> bool:
@@ -62,10 +47,10 @@ def _is_updated(workload: StatefulSet) -> bool:
 
 
 def _is_paused(workload: StatefulSet, parent: Resource) -> bool:
-    if paused := find_condition(workload, PAUSED):
+    if paused := states.find_condition(workload, states.PAUSED):
         return paused.status == "True"
     is_on_delete = workload.spec.update_strategy.type == "OnDelete"
-    return is_on_delete and Counts.of(workload).all_up and not was_complete(parent)
+    return is_on_delete and states.Counts.of(workload).all_up and not states.was_complete(parent)
 
 
 def _is_updating(workload: StatefulSet, parent: Resource) -> bool:
@@ -73,7 +58,7 @@ def _is_updating(workload: StatefulSet, parent: Resource) -> bool:
     has_two_revisions = status.update_revision != status.current_revision
     # Under OnDelete the current revision never advances, so two revisions prove nothing.
     is_rolling = has_two_revisions and strategy.type == "RollingUpdate"
-    if not was_complete(parent):
+    if not states.was_complete(parent):
         return is_rolling or not _is_updated(workload)
     # After Ready, we assume that a pod which no revision counts is terminating, and not updating.
     partition = strategy.rolling_update.partition

@@ -1,9 +1,8 @@
 """A real local control plane. It needs the `sandbox` extra, and neither Docker nor root."""
 
-from specstatus.errors import ApiError
+from specstatus.errors import ApiError, SandboxError
 from specstatus.sandbox.cluster import Cluster
 from specstatus.sandbox.control_plane import Sandbox
-from specstatus.sandbox.errors import SandboxError
 from specstatus.sandbox.programs import fetch
 from specstatus.sandbox.waiting import wait_for
 

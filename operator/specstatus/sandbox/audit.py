@@ -83,11 +83,7 @@ class AuditLog:
         return end
 
     def requests(self, since: int = 0) -> list[Request]:
-        """Return the requests in the log, in the order in which they were logged.
-
-        Args:
-            since: A result of `mark`. The default is the start of the log.
-        """
+        """Return the requests since a `mark`, or all, in the order in which they were logged."""
         with self._path.open("rb") as log:
             if since:  # A mark may fall inside a line that was being written.
                 log.seek(since - 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from specstatus.access import load_credentials
 from specstatus.client import Client
-from specstatus.sandbox.errors import SandboxError
+from specstatus.errors import SandboxError
 
 
 class Cluster:
@@ -37,17 +37,7 @@ class Cluster:
     ) -> subprocess.CompletedProcess[str]:
         """Run kubectl. The user's own kubeconfig, preferences and cache have no effect on it.
 
-        Args:
-            *arguments: Its arguments, each as a string of its own.
-            stdin: The text for its standard input.
-            env: Further environment variables.
-            check: Whether a failure raises an exception.
-
-        Returns:
-            The finished process, with `stdout`, `stderr` and `returncode`.
-
-        Raises:
-            SandboxError: If kubectl fails and `check` is true.
+        `env` adds to its environment. With `check`, a failure raises SandboxError.
         """
         result = subprocess.run(
             [self.kubectl_path, *arguments],

@@ -11,11 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from specstatus.errors import ApiError
+from specstatus.errors import ApiError, SandboxError
 from specstatus.resources import Kind
 from specstatus.sandbox.audit import AuditLog, policy
 from specstatus.sandbox.cluster import Cluster, write_kubeconfig
-from specstatus.sandbox.errors import SandboxError
 from specstatus.sandbox.node import Node
 from specstatus.sandbox.processes import Workspace, free_ports
 from specstatus.sandbox.programs import control_plane_programs, kubernetes_version
@@ -107,14 +106,7 @@ class Sandbox(Cluster):
         self._cleanup.close()
 
     def install(self, *manifests: str | Path) -> None:
-        """Apply manifests, and wait until the CRDs among them are served.
-
-        Args:
-            *manifests: The paths of files or folders.
-
-        Raises:
-            SandboxError: If the server refuses one.
-        """
+        """Apply files or folders, and wait for their CRDs. A refusal raises SandboxError."""
         applied = self.kubectl("apply", "-o=name", *(f"--filename={path}" for path in manifests))
         if crds := [name for name in applied.stdout.split() if name.startswith("customresource")]:
             self.kubectl("wait", "--for=jsonpath={.status.acceptedNames.kind}", *crds)
@@ -124,10 +116,7 @@ class Sandbox(Cluster):
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """Write a kubeconfig with the permissions of one ServiceAccount, and return its path.
 
-        Run your operator with it, to test that its RBAC rules are enough.
-
-        Raises:
-            ApiError: If the ServiceAccount does not exist.
+        The account must exist. Run your operator with it, to test that its RBAC rules are enough.
         """
         user = {"token": self.service_account_token(namespace, service_account)}
         path = self.folder / f"{namespace}.{service_account}.kubeconfig"
@@ -138,11 +127,8 @@ class Sandbox(Cluster):
     ) -> subprocess.Popen[bytes]:
         """Start a process that ends with the sandbox, and return it.
 
-        Args:
-            name: Your name for it, which `output` takes.
-            command: The program and its arguments.
-            env: Further environment variables. `KUBECONFIG` is the administrator's, unless you set
-                it here.
+        `name` is for `output`. `env` adds to its environment, in which `KUBECONFIG` is the
+        administrator's unless you set it.
         """
         env = {"KUBECONFIG": str(self.kubeconfig), **(env or {})}
         return self._workspace.spawn(name, command, env)

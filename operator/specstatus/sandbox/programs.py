@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from specstatus.sandbox.errors import SandboxError
+from specstatus.errors import SandboxError
 from specstatus.sandbox.releases import download, releases_for
 
 KUBERNETES_VERSION = "1.34.3"
@@ -53,15 +53,6 @@ def control_plane_programs(version: str | None = None, *, controllers: bool = Tr
     if missing:
         raise SandboxError(f"{lack} {', '.join(missing)}.")
     return folder
-
-
-def kubectl_program() -> Path:
-    """kubectl, without fetching a control plane."""
-    version = kubernetes_version()
-    for folder in (_given_folder(), _cache() / f"kubernetes-{version}/bin"):
-        if folder and os.access(folder / "kubectl", os.X_OK):
-            return folder / "kubectl"
-    return fetch(f"kubectl-{version}", [f"kubernetes-client=={version}"]) / "kubectl"
 
 
 def fetch(name: str, packages: Sequence[str], *, cache: Path | None = None) -> Path:

@@ -1,13 +1,10 @@
 """Programs from their makers' own releases, for where conda-forge has no build."""
 
-import shutil
 import sys
-import tarfile
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from specstatus.sandbox.errors import SandboxError
+from specstatus.errors import SandboxError
 
 ETCD_VERSION = "3.6.4"
 _GITHUB = "https://github.com"
@@ -73,17 +70,16 @@ def download(release: Release, scratch: Path, folder: Path) -> None:
     try:
         listed = Path(pooch.retrieve(release.checksums, None, path=scratch)).read_bytes()
         checksum = f"{release.algorithm}:{_find_checksum(listed.decode('latin-1'), release)}"
-        file = Path(pooch.retrieve(release.url, checksum, path=scratch))
+        archive = pooch.Unzip if release.url.endswith(".zip") else pooch.Untar
+        unpack = archive([release.member]) if release.member else None
+        files = pooch.retrieve(release.url, checksum, path=scratch, processor=unpack)
     except OSError as error:
         raise SandboxError(f"Cannot fetch {release.url} ({error}).") from error
     except ValueError as error:
         raise SandboxError(f"{release.url} does not match its published checksum.") from error
-    program = folder / release.program
-    try:
-        _unpack(release, file, program)
-    except KeyError as error:
-        raise SandboxError(f"{release.url} has no {release.member}.") from error
-    program.chmod(0o755)
+    if not files:
+        raise SandboxError(f"{release.url} has no {release.member}.")
+    Path(files[0] if unpack else files).rename(folder / release.program).chmod(0o755)
 
 
 def _find_checksum(text: str, release: Release) -> str:
@@ -91,16 +87,3 @@ def _find_checksum(text: str, release: Release) -> str:
         if len(words) == 1 or (words and release.url.endswith(f"/{words[-1].lstrip('*./')}")):
             return words[0]
     raise SandboxError(f"{release.checksums} has no checksum for {release.url}.")
-
-
-def _unpack(release: Release, file: Path, program: Path) -> None:
-    if not release.member:
-        shutil.move(file, program)
-    elif release.url.endswith(".zip"):
-        with zipfile.ZipFile(file) as zipped:
-            program.write_bytes(zipped.read(release.member))
-    else:
-        with tarfile.open(file) as archive:
-            if not (member := archive.extractfile(release.member)):
-                raise KeyError(release.member)
-            program.write_bytes(member.read())

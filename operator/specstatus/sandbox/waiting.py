@@ -8,18 +8,9 @@ T = TypeVar("T")
 
 
 def wait_for(check: Callable[[], T | None], what: str, timeout: float = 60) -> T:
-    """Call `check` again and again, until it returns a true value.
+    """Call `check` again and again until it gives a true value, and return that.
 
-    Args:
-        check: A function with no argument. An exception from it ends the wait.
-        what: What you wait for, in words. It goes into the error's message.
-        timeout: In seconds.
-
-    Returns:
-        That true value.
-
-    Raises:
-        TimeoutError: If there is none in time.
+    An exception from it ends the wait. After `timeout` seconds, a TimeoutError names `what`.
     """
     deadline = time.monotonic() + timeout
     pause = 0.02

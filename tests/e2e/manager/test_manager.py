@@ -90,7 +90,8 @@ def test_controllers_that_read_one_kind_share_its_watch(cluster, space, start):
 
     def lists():
         requests = cluster.audit.requests(mark)
-        return [r.resource for r in requests if r.agent == "shop" and r.verb == "list"]
+        listed = (r.resource for r in requests if r.agent == "shop" and r.verb == "list")
+        return [resource for resource in listed if resource != "leases"]
 
     wait_for(lambda: len(lists()) >= 4, "the lists to be logged")
     assert sorted(lists()) == ["boxes", "boxes", "configmaps", "shelves"]

@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from foo_operator.model import DEPLOYMENT, FOO
+from foo_operator.model import FOO
 from specstatus import Kind
 from specstatus.errors import ApiError
+from specstatus.kinds import Deployment
 from specstatus.sandbox import Sandbox, wait_for
 
+DEPLOYMENT = Deployment.KIND
 ROOT = Path(__file__).parents[3]
 DEPLOY = ROOT / "deploy"
 PLAIN_KOPF = DEPLOY / "overlays/plain-kopf"

@@ -4,7 +4,7 @@ import kubernetes
 import pykube
 import pytest
 
-from foo_operator.demo.matrix import CHANGES, ENDPOINTS, TWIN, VERBS, try_write, twin_crd
+from foo_operator.demo.matrix import CHANGES, TWIN, VERBS, try_write, twin_crd
 from specstatus.sandbox import wait_for
 from tests.e2e.support import pages
 from tests.e2e.support.space import CRD_FILE, manifest
@@ -36,7 +36,7 @@ status:
 @pytest.mark.parametrize("verb", VERBS)
 def test_matrix(cluster, space, no_operator, verb):
     results = []
-    for endpoint in ENDPOINTS:
+    for endpoint in ("main", "status", "scale"):
         row = []
         for change in ["spec"] if verb == "scale" else CHANGES:
             outcome = try_write(cluster, space.name, verb, endpoint, change)

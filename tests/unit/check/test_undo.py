@@ -2,7 +2,7 @@
 
 import pytest
 
-from specstatus.check.probe.undo import FORGED_REASON, undo_forgery, undo_wipe
+from specstatus.check.probe.steps.status import FORGED_REASON, undo_forgery, undo_wipe
 from specstatus.check.rules.snapshot import FOREIGN_TYPE
 from tests.check.widgets import condition
 

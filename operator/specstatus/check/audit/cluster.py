@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from specstatus.access import CredentialsError, load_credentials
-from specstatus.check.audit.objects import MAY_BE_PROGRESS
-from specstatus.check.audit.tally import Standing, Tally, as_warning, is_custom
+from specstatus.check.audit.tally import Standing, Tally, as_warning
 from specstatus.check.options import NothingJudged, say
 from specstatus.check.report import count
 from specstatus.check.rules.catalog import Judgement, NotJudged
-from specstatus.check.server import NAMESPACE, Served, brief, discover, list_objects
+from specstatus.check.rules.snapshot import MAY_BE_PROGRESS
+from specstatus.check.server import Served, brief, discover, list_objects
 from specstatus.client import Client
 from specstatus.errors import ApiError
+from specstatus.names import is_custom_group
 
 _PROGRESS_EVERY = 2000  # objects
 
@@ -33,21 +33,6 @@ class Scope:
             if tally.objects % _PROGRESS_EVERY == 0:
                 say(f"  {tally.objects} objects so far")
         return tally
-
-
-def connect(
-    kubeconfig: str | None, context: str | None, namespace: str | None, all: bool, selector: str
-) -> Scope:
-    try:
-        credentials = load_credentials(kubeconfig, context)
-    except CredentialsError as error:
-        raise NothingJudged(str(error)) from error
-    namespace = None if all else namespace or credentials.namespace
-    if namespace and not NAMESPACE.fullmatch(namespace):
-        raise NothingJudged(f"{namespace!r} is not the name of a namespace.")
-    where = f"namespace {namespace}" if namespace else "all namespaces"
-    say(f"Context {credentials.context or 'of this pod'} ({credentials.server}), {where}")
-    return Scope(Client(credentials), namespace, selector)
 
 
 def audit_cluster(
@@ -110,9 +95,8 @@ def _choose_kinds(api: Client, names: Sequence[str]) -> tuple[list[Served], list
             for version, error in failures.items()
         ]
         # What cannot be watched is computed on request, as metrics are, and has no controller.
-        return [
-            one for one in known if is_custom(one.kind.group) and one.can_be_watched
-        ], judgements
+        custom = [one for one in known if is_custom_group(one.kind.group) and one.can_be_watched]
+        return custom, judgements
     chosen: dict[Served, None] = {}
     for name in filter(None, ",".join(names).lower().split(",")):
         if not (matches := [served for served in known if _is_called(served, name)]):

@@ -1,12 +1,18 @@
-"""The command line of audit."""
+"""The command line of audit, which judges the objects of a cluster or of some files."""
 
 from collections.abc import Sequence
 
 import click
 
-from specstatus.check.audit.files import audit_files
+from specstatus.check.audit.cluster import Scope, audit_cluster
+from specstatus.check.audit.tally import Tally, as_warning
+from specstatus.check.files.manifests import Manifest, read_manifests
 from specstatus.check.options import FILES, NothingJudged, cluster_options, report_options, seconds
 from specstatus.check.report import Report, count
+from specstatus.check.rules.catalog import Judgement, NotJudged
+from specstatus.check.rules.snapshot import MAY_BE_PROGRESS
+from specstatus.check.server import connect
+from specstatus.check.table import print_table
 from specstatus.resources import Json
 
 
@@ -27,7 +33,7 @@ from specstatus.resources import Json
 )
 @seconds("--wait", 10, "The pause before a second look at what is behind.", may_be_zero=True)
 @report_options()
-def audit_command(
+def command(
     kinds: Sequence[str],
     namespace: str | None,
     all_namespaces: bool,
@@ -50,13 +56,11 @@ def audit_command(
                 "-f judges every object in the files, with no cluster. Repeat -f for each path, "
                 "and leave out KIND, -n, -l, --kubeconfig and --context."
             )
-        tallies, judgements = audit_files(paths)
+        tallies, judgements = _audit_files(paths)
         nothing = "The input holds no object that can be judged."
     else:
-        # Here, so that the commands that need no cluster start quickly.
-        from specstatus.check.audit.cluster import audit_cluster, connect
-
-        scope = connect(kubeconfig, context, namespace, all_namespaces, selector)
+        api, namespace = connect(kubeconfig, context, namespace, all_namespaces=all_namespaces)
+        scope = Scope(api, None if all_namespaces else namespace, selector)
         tallies, judgements = audit_cluster(scope, kinds, wait, ignore)
         where = f" in the namespace {scope.namespace}. -A looks in all" if scope.namespace else ""
         nothing = f"No {'' if kinds else 'custom '}object was found{where}."
@@ -74,8 +78,6 @@ def audit_command(
 
 
 def _print_kinds(rows: Sequence[Json]) -> None:
-    from specstatus.check.table import print_table
-
     def trust(row: Json, reader: str) -> str:
         answers = {True: "yes", False: f"no: {row[f'{reader}_reason']}", None: "-"}
         return answers[row[f"{reader}_trusted"]]
@@ -87,3 +89,26 @@ def _print_kinds(rows: Sequence[Json]) -> None:
 
     titles = ("KIND", "OBJECTS", "READY", "NOT READY", "BEHIND", "TRUST WAIT", "TRUST KSTATUS")
     print_table(titles, map(cells, rows), numbers=titles[1:5])
+
+
+def _audit_files(paths: Sequence[str]) -> tuple[list[Tally], list[Judgement]]:
+    """Here there is no second look, so what may be in progress is only a warning."""
+    tallies: dict[tuple[str, str], Tally] = {}
+    judgements: list[Judgement] = []
+    for entry in read_manifests(paths):
+        if not isinstance(entry, Manifest):
+            judgements.append(entry)
+            continue
+        file, place = entry
+        kind, api_version = place["kind"].value, place["apiVersion"].value
+        if not kind or not isinstance(kind, str):
+            judgements.append(NotJudged("all", f"{file}:{place.line}", "It has no kind."))
+            continue
+        group = api_version.rpartition("/")[0] if isinstance(api_version, str) else ""
+        tally = tallies.setdefault((kind, group), Tally(kind, group))
+        tally.add(place.value, file, place.line)
+    for tally in tallies.values():
+        for finding, _ in tally.findings():
+            judgements.append(as_warning(finding) if finding.rule in MAY_BE_PROGRESS else finding)
+        judgements += tally.not_judged()
+    return list(tallies.values()), judgements

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-from specstatus.check.audit.objects import faults_of_object, is_behind, is_deleted, last_observed
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
 from specstatus.check.rules.kstatus import described_generation, verdict
 from specstatus.check.rules.reading import (
@@ -13,26 +12,19 @@ from specstatus.check.rules.reading import (
     observed_generation,
     observed_generations,
 )
-from specstatus.check.rules.snapshot import mistyped_generation
+from specstatus.check.rules.snapshot import (
+    faults_of_object,
+    is_behind,
+    is_deleted,
+    last_observed,
+    mistyped_generation,
+)
 from specstatus.conditions import OWN_TYPES
+from specstatus.names import is_custom_group
 from specstatus.resources import Json
-
-_BUILT_IN_GROUPS = {
-    f"{name}.k8s.io"
-    for name in (
-        *("admissionregistration", "apiextensions", "apiregistration", "certificates"),
-        *("coordination", "discovery", "events", "flowcontrol.apiserver", "internal.apiserver"),
-        *("networking", "node", "rbac.authorization", "resource", "scheduling", "storage"),
-        "storagemigration",
-    )
-}
 
 # An object's uid, and the generations that it has observed: equal at two looks if nothing moved.
 Standing = tuple[object, ...]
-
-
-def is_custom(group: str) -> bool:
-    return "." in group and group not in _BUILT_IN_GROUPS
 
 
 @dataclass
@@ -86,7 +78,7 @@ class Tally:
         if not self._condition_types:
             kstatus = kstatus or "no Ready condition"
         # kstatus has rules of its own for built-in kinds.
-        knows_kstatus = self.objects > 0 and is_custom(self.group)
+        knows_kstatus = self.objects > 0 and is_custom_group(self.group)
         return {
             "kind": self.kind,
             "group": self.group,

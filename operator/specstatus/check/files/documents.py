@@ -1,20 +1,23 @@
 """Reads YAML or JSON into plain values that remember their lines.
 
-The values are built from the parser's events, without recursion: PyYAML's own composer overflows
-the C stack on deep nesting, and sets no bound on aliases.
+The values are built from the parser's events, because PyYAML's own composer overflows the C stack
+on deep nesting, and sets no bound on aliases.
 """
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import yaml
 
+from specstatus.check.rules.reading import as_list
+
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
-_CHARACTERS_PER_VALUE = 64  # A long string counts as several values.
+_LONG_TEXT = 64  # characters. A longer string counts as several values.
 
 _HELM_ACTION = re.compile(rb"\{\{-?\s*[.$a-z/(]")
 # What JSON allows and YAML refuses: an emoji escaped as two halves, and raw control characters
@@ -24,8 +27,6 @@ _ONLY_JSON = re.compile(
 )
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
-_NOTHING: Any = object()
-_MERGE: Any = object()
 
 
 class Unreadable(Exception):
@@ -51,6 +52,33 @@ class Mapping(dict[str, Any]):
         self.lines: dict[str, int] = {}
 
 
+@dataclass(frozen=True)
+class Place:
+    """A value in a manifest. A missing one is None, at the line of its nearest parent."""
+
+    value: Any
+    line: int
+
+    def __getitem__(self, key: str) -> "Place":
+        if key in self:
+            return Place(self.value[key], self.value.lines[key])
+        return Place(None, self.line)
+
+    def __contains__(self, key: str) -> bool:
+        return isinstance(self.value, Mapping) and key in self.value
+
+    def __bool__(self) -> bool:
+        return self.value is not None  # Here {} counts: it is what turns a subresource on.
+
+    def names(self) -> list[str]:
+        return list(self.value) if isinstance(self.value, Mapping) else []
+
+    def entries(self) -> list["Place"]:
+        """The mappings in a list."""
+        mappings = (item for item in as_list(self.value) if isinstance(item, Mapping))
+        return [Place(item, min(item.lines.values(), default=self.line)) for item in mappings]
+
+
 def read_documents(stream: BinaryIO, is_json: bool = False, in_chart: bool = False) -> list[Any]:
     """The documents of a stream, without the empty ones."""
     data = stream.read(MAX_BYTES + 1)
@@ -60,7 +88,7 @@ def read_documents(stream: BinaryIO, is_json: bool = False, in_chart: bool = Fal
     if (is_json and not is_utf16) or _JSON_OBJECT.match(data):
         data = _ONLY_JSON.sub(_as_yaml, data)
     try:
-        return _Builder(data).documents()
+        return [document for document in _Builder(data).documents() if document is not None]
     except yaml.reader.ReaderError as error:
         raise Unreadable(
             f"It is not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}."
@@ -86,45 +114,54 @@ def _as_yaml(found: re.Match[bytes]) -> bytes:
     return b"\\x%02x" % found[2][-1] if found[2] else found[0]
 
 
-@dataclass(slots=True)
-class _Node:
-    value: Any
-    size: int = 1  # in values, with aliases expanded
-    height: int = 0
-    closed: bool = True
-    key: Any = _NOTHING  # In an open mapping, the key that waits for its value.
-    key_line: int = 0
-
-
 class _Builder:
     def __init__(self, data: bytes) -> None:
         self._loader = yaml.CSafeLoader(data)
-        self._open = [_Node([])]
-        self._anchors: dict[str, _Node] = {}
-        self._aliased = 0
+        self._anchors: dict[str | None, Any] = {}
+        self._aliased_values = 0
 
-    def documents(self) -> list[Any]:
+    def documents(self) -> Iterator[Any]:
         while event := self._loader.get_event():
-            if isinstance(event, yaml.ScalarEvent):
-                size = 1 + len(event.value) // _CHARACTERS_PER_VALUE
-                self._place(self._anchored(_Node(self._scalar(event), size), event), event)
-            elif isinstance(event, yaml.CollectionStartEvent):
-                empty = Mapping() if isinstance(event, yaml.MappingStartEvent) else []
-                self._open.append(self._anchored(_Node(empty, height=1, closed=False), event))
-                self._check_depth(0, event)
-            elif isinstance(event, yaml.CollectionEndEvent):
-                self._open[-1].closed = True
-                self._place(self._open.pop(), event)
-            elif isinstance(event, yaml.AliasEvent):
-                self._place(self._expand(event), event)
-            elif isinstance(event, yaml.DocumentEndEvent):
+            if isinstance(event, yaml.NodeEvent):
                 self._anchors.clear()
-        return [document for document in self._open[0].value if document is not None]
+                yield self._value(event, depth=0)
+
+    def _value(self, event: yaml.NodeEvent, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise _invalid(f"*{event.anchor} has no anchor, or contains itself", event)
+            self._count_aliased(self._anchors[event.anchor], depth, event)
+            return self._anchors[event.anchor]
+        _check_depth(depth, event)
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, depth + 1) for item in self._until_the_end()]
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _until_the_end(self) -> Iterator[yaml.NodeEvent]:
+        while isinstance(event := self._loader.get_event(), yaml.NodeEvent):
+            yield event
+
+    def _mapping(self, depth: int) -> Mapping:
+        mapping = Mapping()
+        for event in self._until_the_end():
+            if isinstance(key := self._value(event, depth), list | dict):
+                raise _invalid("a key is a mapping or a list", event)
+            value = self._value(next(self._until_the_end()), depth)
+            if key == "<<" and isinstance(event, yaml.ScalarEvent) and event.implicit[0]:
+                _merge(mapping, value, event)
+            else:  # Of two equal keys the last wins, as with kubectl.
+                name = event.value if isinstance(event, yaml.ScalarEvent) else str(key)
+                mapping[name], mapping.lines[name] = value, _line(event)
+        return mapping
 
     def _scalar(self, event: yaml.ScalarEvent) -> Any:
         text = event.value
-        if self._open[-1].key is _NOTHING and isinstance(self._open[-1].value, dict):
-            return _MERGE if text == "<<" and event.implicit[0] and not event.anchor else text
         tag = event.tag or self._loader.resolve(yaml.ScalarNode, text[:100], event.implicit)  # type: ignore[no-untyped-call]
         # To kubectl, a date, a lone `=` and 12:30 are all strings.
         if tag not in _TYPED or ":" in text or len(text) > 100:
@@ -134,46 +171,19 @@ class _Builder:
         except (ValueError, LookupError):  # Such as 0x_, which only looks like a number.
             return text
 
-    def _anchored(self, node: _Node, event: yaml.NodeEvent) -> _Node:
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
-
-    def _expand(self, event: yaml.AliasEvent) -> _Node:
-        node = self._anchors.get(event.anchor or "")
-        if node is None:
-            raise _invalid(f"the alias *{event.anchor} has no anchor", event)
-        if not node.closed:
-            raise _invalid(f"the alias *{event.anchor} contains itself", event)
-        self._aliased += node.size
-        if self._aliased > MAX_ALIASED_VALUES:
+    def _count_aliased(self, value: object, depth: int, alias: yaml.Event) -> None:
+        _check_depth(depth, alias)
+        self._aliased_values += 1 + (len(value) // _LONG_TEXT if isinstance(value, str) else 0)
+        if self._aliased_values > MAX_ALIASED_VALUES:
             limit = f"the limit of {MAX_ALIASED_VALUES:,} values"
-            raise Unreadable(f"Its aliases expand past {limit}.", _line(event))
-        self._check_depth(node.height, event)
-        return node
+            raise Unreadable(f"Its aliases expand past {limit}.", _line(alias))
+        for inner in [*value, *value.values()] if isinstance(value, dict) else as_list(value):
+            self._count_aliased(inner, depth + 1, alias)
 
-    def _check_depth(self, below: int, event: yaml.Event) -> None:
-        if len(self._open) - 1 + below > MAX_DEPTH:
-            raise Unreadable(f"It nests deeper than the limit of {MAX_DEPTH}.", _line(event))
 
-    def _place(self, node: _Node, event: yaml.Event) -> None:
-        parent = self._open[-1]
-        parent.size += node.size
-        parent.height = max(parent.height, node.height + 1)
-        if isinstance(parent.value, list):
-            parent.value.append(node.value)
-        elif parent.key is _NOTHING:
-            if node.height:
-                raise _invalid("a key is a mapping or a list", event)
-            parent.key = node.value if node.value is _MERGE else str(node.value)
-            parent.key_line = _line(event)
-        else:
-            if parent.key is _MERGE:
-                _merge(parent.value, node.value, event)
-            else:  # Of two equal keys the last wins, as with kubectl.
-                parent.value[parent.key] = node.value
-                parent.value.lines[parent.key] = parent.key_line
-            parent.key = _NOTHING
+def _check_depth(depth: int, event: yaml.Event) -> None:
+    if depth > MAX_DEPTH:
+        raise Unreadable(f"It nests deeper than the limit of {MAX_DEPTH}.", _line(event))
 
 
 def _merge(target: Mapping, sources: object, event: yaml.Event) -> None:

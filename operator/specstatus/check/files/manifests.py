@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from specstatus.check.files.documents import Template, Unreadable, read_documents
-from specstatus.check.files.place import Place
+from specstatus.check.files.documents import Place, Template, Unreadable, read_documents
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
 
 SUFFIXES = (".yaml", ".yml", ".json")

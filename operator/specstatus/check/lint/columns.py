@@ -7,7 +7,7 @@ comparison, and it has no bare words. So no JSONPath library can answer this.
 import re
 from typing import NamedTuple
 
-from specstatus.check.files.place import Place
+from specstatus.check.files.documents import Place
 from specstatus.check.lint.schema import resolve
 
 _NAME = r"(?:[^\s.,\[\]$@{}\\*]|\\.)+"

@@ -17,7 +17,7 @@ from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILES)
 @click.option("--allow-empty", is_flag=True, help="Pass if the input holds no CRD.")
 @report_options("sarif")
-def lint_command(
+def command(
     paths: Sequence[str], allow_empty: bool, format: str, ignore: Sequence[str], strict: bool
 ) -> int:
     """Judge CRD manifests, with no cluster.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from specstatus.check.files.place import Place
+from specstatus.check.files.documents import Place
 from specstatus.check.lint.columns import judge_column
 from specstatus.check.lint.schema import is_free_form, requires, resolve
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
@@ -17,10 +17,11 @@ _GENERATOR = "controller-gen.kubebuilder.io/version"
 # The scaffold's comment on a Go status type, for CRDs that have lost that annotation.
 _SCAFFOLDED = re.compile(r"\w+Status defines the observed state of \w+")
 _CONDITION_FIELDS = ("type", "status", "reason", "message", "lastTransitionTime")
+# Where each may lead, and the types that fit. So does a field with no type, such as int-or-string.
 _SCALE_PATHS = {
-    "specReplicasPath": (("spec",), "integer"),
-    "statusReplicasPath": (("status",), "integer"),
-    "labelSelectorPath": (("spec", "status"), "string"),
+    "specReplicasPath": (("spec",), ("integer", "number")),
+    "statusReplicasPath": (("status",), ("integer", "number")),
+    "labelSelectorPath": (("spec", "status"), ("string",)),
 }
 _DOTTED = re.compile(r"(\.[^.\[\]\s]+){2,}")
 # Only a warning, since the kind may have no status at all.
@@ -241,7 +242,7 @@ def _scale(version: _Version) -> _Faults:
     scale = version.subresources["scale"]
     if not scale:
         return
-    for key, (parents, type) in _SCALE_PATHS.items():
+    for key, (parents, types) in _SCALE_PATHS.items():
         place = scale[key]
         path = str(place.value or "")
         steps = path.split(".")[1:]
@@ -253,7 +254,7 @@ def _scale(version: _Version) -> _Faults:
             continue
         elif (field := resolve(version.root, steps)) == "pruned":
             yield "scale-path-unresolved", place, f"{key} is {path}, which the schema lacks."
-        elif isinstance(field, Place) and field["type"].value not in (type, *_also_fits(type)):
+        elif isinstance(field, Place) and field["type"].value not in (None, *types):
             has = field["type"].value
             yield "scale-path-unresolved", place, f"{key} is {path}, which has the type {has}."
         else:
@@ -261,11 +262,6 @@ def _scale(version: _Version) -> _Faults:
                 yield "scale-path-unresolved", None, f"{path} is in a free-form part."
             if key == "specReplicasPath":
                 yield from _wanted_replicas(version.root, steps)
-
-
-def _also_fits(type: str) -> tuple[str | None, ...]:
-    """A field with no type is int-or-string or free-form, and a number takes whole ones too."""
-    return (None, "number") if type == "integer" else (None,)
 
 
 def _wanted_replicas(root: Place, steps: list[str]) -> _Faults:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from io import BytesIO
 from typing import Literal
 
-from specstatus.check.files.documents import Mapping, read_documents
-from specstatus.check.files.place import Place
+from specstatus.check.files.documents import Mapping, Place, read_documents
 from specstatus.check.rules.reading import as_list
 
 # The fields that every object has, whatever its schema says.

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from specstatus.check.probe.target import Target
-from specstatus.check.probe.watch import follow
 from specstatus.check.rules.reading import dig, generation
 from specstatus.check.rules.workloads import pod_counts, unfinished_rollout
-from specstatus.check.server import discover, list_objects
+from specstatus.check.server import discover, follow, list_objects
 from specstatus.client import Client
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind

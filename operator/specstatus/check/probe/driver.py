@@ -1,10 +1,11 @@
 """Does to one object what users and other controllers do, and judges how its operator answers."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from itertools import pairwise
 
-from specstatus.check.probe.claims import judge_claims
+from specstatus.check.probe.local import LocalOperator
 from specstatus.check.probe.observer import Observer
+from specstatus.check.probe.readiness import claims, turns_ready
 from specstatus.check.probe.specimen import MANAGER, Specimen
 from specstatus.check.probe.steps import bad_change, spec, status
 from specstatus.check.probe.target import NoStatusError, ProbeError
@@ -16,9 +17,6 @@ from specstatus.check.rules.reading import generation, wanted_state
 from specstatus.check.server import brief
 from specstatus.errors import ApiError
 from specstatus.resources import Json
-
-if TYPE_CHECKING:
-    from specstatus.check.probe.local import LocalOperator
 
 _DROPPED = "status-write-dropped"
 # Each says that something did not appear in the status, which a dropped write may explain.
@@ -45,7 +43,7 @@ _EXPLAINED_BY = {
 
 
 def probe(
-    observer: Observer, change: Json, bad: Json | None, local: "LocalOperator | None"
+    observer: Observer, change: Json, bad: Json | None, local: LocalOperator | None
 ) -> Report:
     """Create the object, drive it and delete it. `local` is the operator that --run started."""
     try:
@@ -67,14 +65,14 @@ def _drive(observer: Observer, change: Json, bad: Json | None) -> list[Judgement
         judgements = list(_steps(observer, change, bad))
         observer.children.close()  # Their deletion is no part of the timeline.
     history = observer.specimen.history
-    judgements += judge_claims(observer)
+    judgements += _judge_claims(observer)
     judgements += judge_history(history, _is_operator, strict=False)
     for rule, reason in untested_rules(history, _is_operator).items():
         judgements += observer.skip(reason, rule)
     return judgements
 
 
-def _judge_writes(observer: Observer, local: "LocalOperator | None") -> Iterator[Judgement]:
+def _judge_writes(observer: Observer, local: LocalOperator | None) -> Iterator[Judgement]:
     specimen = observer.specimen
     if local is None:
         yield from observer.skip("Only with --run can the probe see the requests.", _DROPPED)
@@ -157,3 +155,44 @@ def _joined(first: Json, second: Json) -> Json:
         else value
         for key, value in second.items()
     }
+
+
+def _judge_claims(observer: Observer) -> Iterator[Judgement]:
+    """Each time that the object said it was ready, up to the first forgery."""
+    ready, specimen = observer.ready, observer.specimen
+    was_ready = was_ready_at_a_change = claimed_a_change = is_claimed = False
+    bad_generation = None  # It has rules of its own.
+    for event, (before, moment) in enumerate(pairwise(specimen.history.moments), 1):
+        body, number = moment.body, generation(moment.body)
+        action = specimen.action(event) or ""
+        if action.startswith((status.FORGE, status.WIPE)):
+            break
+        if action == bad_change.ACTION:
+            bad_generation = number
+        if number == bad_generation:
+            continue
+        if action in ("change", "scale") and ready.holds(body):
+            was_ready_at_a_change = True
+            if ready.wait_returns(body):
+                fact = f"`kubectl wait` for {ready.name} returns before the operator has looked."
+                yield observer.find("stale-ready", fact, event)
+        is_claimed &= number == generation(before.body)
+        if (is_claimed or claims(ready, before.body, number)) and not ready.holds(body):
+            fact = f"{ready.name} held for generation {number}, and then did not."
+            yield observer.find("ready-withdrawn", fact, event)
+        is_claimed = (is_claimed and ready.holds(body)) or turns_ready(ready, before.body, body)
+        was_ready |= ready.holds(body)
+        claimed_a_change |= number > 1 and (is_claimed or claims(ready, body, number))
+
+    if not was_ready:
+        rules = ("stale-ready", "ready-withdrawn", "ready-before-rollout")
+        yield from observer.skip("The object was never ready.", *rules)
+    if not was_ready_at_a_change:
+        yield from observer.skip("The object was not ready when its spec changed.", "stale-ready")
+    if not claimed_a_change:
+        yield from observer.skip("No changed spec was ever called ready.", "ready-withdrawn")
+    if observer.children.hidden:
+        yield from observer.skip(spec.hidden_children(observer), "ready-before-rollout")
+    if not any(child.is_judged for child in observer.children.events):
+        reason = "The object owns no Deployment, StatefulSet or DaemonSet."
+        yield from observer.skip(reason, "ready-before-rollout")

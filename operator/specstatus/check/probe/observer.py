@@ -1,7 +1,7 @@
 """Waits for the operator's answer to a write, and judges that answer."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from specstatus.check.probe.children import Children
@@ -31,7 +31,6 @@ class Observer:
     ready: Readiness
     timeouts: Timeouts
     ignored: Collection[str]
-    say: Callable[[str], None]
 
     @property
     def body(self) -> Json:

@@ -10,10 +10,9 @@ from contextlib import ExitStack
 from typing import Self
 
 from specstatus.check.probe.target import ProbeError, Target
-from specstatus.check.probe.watch import follow
 from specstatus.check.rules.history import History
 from specstatus.check.rules.reading import as_dict, leaves, wanted_state
-from specstatus.check.server import brief
+from specstatus.check.server import brief, follow
 from specstatus.client import Client
 from specstatus.errors import ApiError
 from specstatus.resources import Json

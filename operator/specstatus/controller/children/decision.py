@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from specstatus.backoff import NO_ATTEMPTS, Backoff
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.backoff import NO_ATTEMPTS, Backoff
 from specstatus.controller.children.manifest import Manifest
 from specstatus.controller.children.matching import (
     Match,

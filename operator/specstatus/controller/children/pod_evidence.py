@@ -13,14 +13,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from specstatus.controller.children.replica_sets import with_current_failure
 from specstatus.controller.kube.api import Api, Request
 from specstatus.controller.kube.paging import list_all
 from specstatus.controller.kube.refusals import missing_permission
 from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.outcome import NOTHING, Outcome
 from specstatus.controller.settings import Timing
-from specstatus.controller.traits import EVENTS, PODS
+from specstatus.controller.traits import EVENTS, PODS, REPLICA_SETS
 from specstatus.errors import ApiError
 from specstatus.kinds import (
     DaemonSetSpec,
@@ -34,10 +33,10 @@ from specstatus.kinds import (
     StatefulSetSpec,
     WorkloadStatus,
 )
-from specstatus.resources import Condition
+from specstatus.resources import Condition, Json
 from specstatus.rollout import evidence
 from specstatus.rollout.evidence import Event, Investigated, Pod
-from specstatus.rollout.states import PAUSED, UNCONFIRMED, Counts
+from specstatus.rollout.states import PAUSED, REFUSED, UNCONFIRMED, Counts
 
 T = TypeVar("T")
 
@@ -66,7 +65,7 @@ async def with_pod_evidence(
     if not _can_investigate(child):
         return child, NOTHING
     if isinstance(child, Deployment):
-        return await with_current_failure(api, child, timing.soon)
+        return await _with_current_failure(api, child, timing.soon)
     _note_progress(child, timing, memory)
     must_confirm = evidence.needs_confirmation(child) and memory.confirmed != _spec(child)
     if child.metadata.deletion_timestamp or not (must_confirm or evidence.needs_evidence(child)):
@@ -167,3 +166,53 @@ async def _list(
         api, request, lambda body: found.append(msgspec.convert(body, model)), timing.request
     )
     return found
+
+
+async def _with_current_failure(
+    api: Api, child: Deployment, soon: float
+) -> tuple[Deployment, Outcome]:
+    """The child, with the newest ReplicaSet's failure or with none.
+
+    Kubernetes also copies ReplicaFailure from old ReplicaSets, and never updates its message.
+    """
+    if not _may_have_old_failure(child):
+        return child, NOTHING
+    query = {"labelSelector": str(child.spec.selector)}
+    try:
+        found = await api.call("GET", REPLICA_SETS.path(child.metadata.namespace), query)
+    except ApiError as error:  # The verdict then goes by the counts.
+        if missing_permission(error):
+            warn_once("To report the latest reason for refused pods, grant: list replicasets.apps.")
+        return child, NOTHING
+    ours = [item for item in found["items"] if child.metadata.uid in _owners(item)]
+    if not ours:
+        return child, NOTHING
+    newest = max(ours, key=_revision)
+    status = newest["status"]
+    is_short = status.get("replicas", 0) < newest["spec"]["replicas"]
+    is_current = status.get("observedGeneration") == newest["metadata"]["generation"]
+    failures = [
+        msgspec.convert(entry | {"observedGeneration": child.metadata.generation}, Condition)
+        for entry in status.get("conditions", ())
+        if entry["type"] == REFUSED and is_short and is_current
+    ]
+    others = [condition for condition in child.status.conditions if condition.type != REFUSED]
+    seen = msgspec.structs.replace(child.status, conditions=(*others, *failures))
+    # If its pods are refused in a moment, the Deployment will not change, and no event will come.
+    outcome = Outcome(again_after=soon) if is_short and not failures else NOTHING
+    return msgspec.structs.replace(child, status=seen), outcome
+
+
+def _may_have_old_failure(deployment: Deployment) -> bool:
+    status = deployment.status
+    has_failure = any(condition.type == REFUSED for condition in status.conditions)
+    return has_failure and 1 < deployment.metadata.generation <= status.observed_generation
+
+
+def _owners(replica_set: Json) -> list[str]:
+    return [owner["uid"] for owner in replica_set["metadata"].get("ownerReferences", ())]
+
+
+def _revision(replica_set: Json) -> int:
+    text = replica_set["metadata"].get("annotations", {}).get("deployment.kubernetes.io/revision")
+    return int(text) if text and text.isdecimal() else 0

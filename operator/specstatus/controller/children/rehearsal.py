@@ -7,13 +7,7 @@ writers' fields, or one that drops an emptied map. This patch does both in one r
 from functools import reduce
 from typing import Any
 
-from specstatus.controller.children.managed_fields import (
-    applied_by,
-    has_key,
-    item_key,
-    set_by_others,
-    unite,
-)
+from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.children.manifest import Manifest
 from specstatus.controller.children.ownership import subtract
 from specstatus.resources import Json
@@ -24,8 +18,8 @@ def rehearsal_patch(live: Json, manifest: Manifest, taken: Json) -> Json:
 
     It is a merge patch for a custom kind, and else a strategic merge patch.
     """
-    ours = unite(applied_by(live, manifest.manager), taken)
-    theirs = subtract(reduce(unite, set_by_others(live, manifest.manager), {}), taken)
+    ours = fields.unite(fields.applied_by(live, manifest.manager), taken)
+    theirs = subtract(reduce(fields.unite, fields.set_by_others(live, manifest.manager), {}), taken)
     for shared in ("metadata", *manifest.traits.shared_maps):
         ours.pop(f"f:{shared}", None)
     patch: Json = _with_removals(manifest.content, ours, theirs, not manifest.traits.is_custom)
@@ -57,8 +51,8 @@ def _list_with_removals(items: list[Any], ours: Json, theirs: Json) -> list[Any]
     for step, below in ours.items():
         if step == ".":
             continue
-        key, theirs_below = item_key(step), theirs.get(step, {})
-        index = next((index for index, item in enumerate(items) if has_key(item, key)), None)
+        key, theirs_below = fields.item_key(step), theirs.get(step, {})
+        index = next((index for index, item in enumerate(items) if fields.has_key(item, key)), None)
         if index is not None:
             items[index] = _with_removals(items[index], below, theirs_below, merges_lists=True)
         elif "." in theirs_below:

@@ -1,15 +1,16 @@
-"""A CRD from a controller's model."""
+"""A CRD from a controller's model: its schema, its subresources and its columns."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from specstatus.conditions import MAX_MESSAGE_BYTES, MAX_REASON_LENGTH, REASON
 from specstatus.controller.definition import Definition
-from specstatus.controller.generate.columns import printer_columns
 from specstatus.controller.generate.field_path import FieldPath, Warn
-from specstatus.controller.generate.scale import scale_subresource
 from specstatus.controller.generate.schema import object_schema
+from specstatus.errors import UsageError
 from specstatus.names import CONDITION_TYPE, MAX_CONDITION_TYPE_LENGTH
 from specstatus.resources import Json, Resource
 
@@ -48,6 +49,22 @@ _DERIVED: Json = {
         },
     },
 }
+# Each field that the scale subresource needs, its type in the schema, and how to declare it.
+_SCALE_FIELDS = (
+    ("spec", "replicas", "integer", "replicas: int = 1"),
+    ("status", "replicas", "integer", "replicas: int | None = None"),
+    ("status", "selector", "string", "selector: str | None = None"),
+)
+_READY = '.status.conditions[?(@.type=="Ready")]'
+_FIRST_COLUMNS: list[Json] = [
+    {"name": "Ready", "type": "string", "jsonPath": f"{_READY}.status"},
+    {"name": "Reason", "type": "string", "jsonPath": f"{_READY}.reason"},
+]
+_LAST_COLUMNS: list[Json] = [
+    {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
+]
+_COLUMN_PATH = re.compile(r"(\.[\w-]+)+")
 
 
 def make_crd(definition: Definition, warn: Warn) -> Json:
@@ -56,7 +73,7 @@ def make_crd(definition: Definition, warn: Warn) -> Json:
     root = _root(definition.model, warn, has_children=bool(definition.owns))
     subresources: Json = {"status": {}}
     if definition.scale:
-        subresources["scale"] = scale_subresource(root)
+        subresources["scale"] = _scale_subresource(root)
     names: Json = {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()}
     if definition.short_names:
         names["shortNames"] = list(definition.short_names)
@@ -67,7 +84,7 @@ def make_crd(definition: Definition, warn: Warn) -> Json:
         "served": True,
         "storage": True,
         "subresources": subresources,
-        "additionalPrinterColumns": printer_columns(definition.columns, shown),
+        "additionalPrinterColumns": _printer_columns(definition.columns, shown),
         "schema": {"openAPIV3Schema": root},
     }
     crd = {
@@ -117,3 +134,84 @@ def _with_metadata(root: Json, model: type[Resource]) -> Json:
 
 def _type_of(model: type[Resource], name: str) -> Any:
     return next(field.type for field in msgspec.structs.fields(model) if field.name == name)
+
+
+def _scale_subresource(root: Json) -> Json:
+    """`root` is the schema of the kind, which must have the three fields."""
+    for part, name, type, declaration in _SCALE_FIELDS:
+        fields = root["properties"].get(part, {}).get("properties", {})
+        if fields.get(name, {}).get("type") != type:
+            raise UsageError(
+                f"scale=True needs the {type} field {part}.{name}. Declare `{declaration}` there."
+            )
+    # Without a value the server answers an autoscaler with an internal error.
+    spec = root["properties"]["spec"]
+    if not (_always_has(root, "spec") and _always_has(spec, "replicas")):
+        raise UsageError(
+            "scale=True needs a number in spec.replicas of every object."
+            " Let neither spec nor replicas be None, and keep their defaults within their limits."
+        )
+    return {
+        "specReplicasPath": ".spec.replicas",
+        "statusReplicasPath": ".status.replicas",
+        "labelSelectorPath": ".status.selector",
+    }
+
+
+def _always_has(record: Json, name: str) -> bool:
+    field = record["properties"][name]
+    is_filled_in = "default" in field or name in record.get("required", ())
+    return is_filled_in and not field.get("nullable")
+
+
+def _printer_columns(columns: Mapping[str, str], root: Json) -> list[Json]:
+    """Ours, and between them the author's. `root` is the schema in which their paths must lie."""
+    # kubectl prints each title in capitals, and adds the name itself.
+    taken = {"NAME", *(column["name"].upper() for column in (*_FIRST_COLUMNS, *_LAST_COLUMNS))}
+    own = []
+    for title, path in columns.items():
+        if not (isinstance(title, str) and title.strip() and title.isprintable()):
+            raise UsageError(f"{title!r} is no title for a column. Use a word, such as 'Size'.")
+        if title.upper() in taken:
+            raise UsageError(f"There is already a column {title}. Give yours another title.")
+        taken.add(title.upper())
+        own.append(
+            {
+                "name": title,
+                "type": _column_type(_column_field(title, path, root)),
+                "jsonPath": path,
+            }
+        )
+    return [*_FIRST_COLUMNS, *own, *_LAST_COLUMNS]
+
+
+def _column_field(title: str, path: str, root: Json) -> Json:
+    if not (isinstance(path, str) and _COLUMN_PATH.fullmatch(path)):
+        raise UsageError(
+            f"The column {title} needs a path of field names, such as '.status.lastRun';"
+            f" not {path!r}."
+        )
+    schema, reached = root, ""
+    for name in path.split(".")[1:]:
+        fields = schema.get("properties", {})
+        if name in fields:
+            schema = fields[name]
+        elif "additionalProperties" in schema:
+            schema = schema["additionalProperties"]
+        elif schema.get("x-kubernetes-preserve-unknown-fields"):
+            return {}
+        else:
+            has = f"only {', '.join(sorted(fields))}" if fields else "no fields"
+            raise UsageError(
+                f"The column {title} reads {path}, but {reached or 'the model'} has {has}."
+            )
+        reached += f".{name}"
+    return schema
+
+
+def _column_type(field: Json) -> str:
+    if field.get("format") == "date-time":
+        return "date"
+    type = field.get("type")
+    # A string column shows any value, also a list or a map.
+    return type if type in ("integer", "number", "boolean") else "string"

@@ -14,8 +14,8 @@ from msgspec import inspect as types
 
 from specstatus.controller.generate.field_path import FieldPath
 from specstatus.controller.generate.scalars import given, scalar_schema, sizes
+from specstatus.plain import without_nulls
 from specstatus.resources import Json
-from specstatus.status import without_nulls
 
 _RECORDS = (types.StructType, types.DataclassType, types.TypedDictType)
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}

@@ -4,14 +4,13 @@ import asyncio
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import aiohttp
 import msgspec
 
 from specstatus.controller.kube.login import Login
-from specstatus.controller.kube.nesting import decode
 from specstatus.controller.kube.refusals import is_server_wide, without_long_values
 from specstatus.controller.kube.throttle import Throttle
 from specstatus.controller.observe.logs import warn_once
@@ -28,6 +27,9 @@ STRATEGIC = "application/strategic-merge-patch+json"
 # The server reads an apply as YAML, which folds or refuses these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _TRIES_WHEN_THROTTLED = 3
+# Far more than any real object has, and far less than Python's limit.
+DEEPEST = 200
+_STRING_OR_BRACKET = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}]')
 
 
 class Request(NamedTuple):
@@ -188,3 +190,26 @@ def _cause(error: aiohttp.ClientError) -> str:
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno)
     return "the connection was lost"
+
+
+def decode(data: bytes | bytearray | msgspec.Raw, type: Any) -> Any:
+    """The server stores JSON that is nested deeper than Python can read. It must stop no list."""
+    try:
+        return msgspec.json.decode(data, type=type)
+    except RecursionError:
+        return msgspec.json.decode(cut_short(bytes(data)), type=type)
+
+
+def cut_short(data: bytes) -> bytes:
+    """With null in place of all that is too deep."""
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(data):
+        if token[0] in b"[{":
+            depth += 1
+            if depth == DEEPEST:
+                kept += [data[start : token.start()], b"null"]
+        elif token[0] in b"]}":
+            if depth == DEEPEST:
+                start = token.end()
+            depth -= 1
+    return b"".join([*kept, data[start:]])

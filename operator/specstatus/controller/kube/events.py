@@ -13,10 +13,10 @@ from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import about, log
 from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import CLUSTER_EVENTS
+from specstatus.controller.traits import EVENTS
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Kind, Metadata
 
-_EVENTS = Kind("v1", "Event", "events")
 _CAPACITY = 1000
 _MAX_MESSAGE_BYTES = 1024
 _PAUSE = 1
@@ -104,8 +104,8 @@ class Events:
         }
         namespace = subject.namespace or CLUSTER_EVENTS
         try:
-            await self._api.call("POST", _EVENTS.path(namespace), body=event)
+            await self._api.call("POST", EVENTS.path(namespace), body=event)
         except ApiError as error:
             if error.code != 409:
                 raise
-            await self._api.call("PATCH", _EVENTS.path(namespace, name), {}, fields, MERGE)
+            await self._api.call("PATCH", EVENTS.path(namespace, name), {}, fields, MERGE)

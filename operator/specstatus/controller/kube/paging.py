@@ -6,8 +6,7 @@ from collections.abc import Callable
 import aiohttp
 import msgspec
 
-from specstatus.controller.kube.api import Api, Request
-from specstatus.controller.kube.nesting import decode
+from specstatus.controller.kube.api import Api, Request, decode
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Model
 
@@ -30,10 +29,7 @@ class _Page(Model, frozen=True):
 
 
 async def list_all(
-    api: Api,
-    request: Request,
-    take: Callable[[Json], None],
-    seconds: float,
+    api: Api, request: Request, take: Callable[[Json], None], seconds: float
 ) -> tuple[str, aiohttp.ClientResponse]:
     """Hand each item to `take`. Returns the list's resourceVersion, and the last response."""
     limit, more = _FIRST_LIMIT, ""

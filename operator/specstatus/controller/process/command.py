@@ -4,8 +4,7 @@ import gc
 import re
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NoReturn, TypeVar
 
@@ -15,13 +14,13 @@ import msgspec
 from specstatus.controller.generate.crd import make_crd
 from specstatus.controller.generate.rbac import make_rbac
 from specstatus.controller.observe.logs import configure_logging
-from specstatus.controller.process.options import (
+from specstatus.controller.process.program import (
     Options,
+    Program,
     parse_address,
     parse_lease_name,
     parse_namespace,
 )
-from specstatus.controller.process.program import Program
 from specstatus.controller.settings import MANAGED_BY, name_label
 from specstatus.controller.watch.selector import Selector
 from specstatus.errors import UsageError
@@ -112,9 +111,12 @@ def make_run_command(program: Program) -> click.Command:
         configure_logging(log_format)
 
         # Imported late, so that --help and a wrong flag do not wait for kopf.
-        with _kept_from_the_collector():
-            from specstatus.controller.process.runtime import serve
+        # Modules never become garbage, so to search them for cycles only costs time.
+        gc.disable()
+        from specstatus.controller.process.runtime import serve
 
+        gc.freeze()
+        gc.enable()
         serve(program, options)
 
     return run
@@ -128,15 +130,6 @@ def _require_recent_kopf() -> None:
             f"A Controller needs kopf 1.45, and {installed} is installed. "
             "Run: pip install 'kopf>=1.45,<1.46'"
         )
-
-
-@contextmanager
-def _kept_from_the_collector() -> Iterator[None]:
-    """Modules never become garbage, so searching them for cycles only costs time, now and later."""
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()
 
 
 def make_crd_command(program: Program) -> click.Command:

@@ -1,14 +1,17 @@
-"""What one process runs: its controllers, checked against each other."""
+"""What one process runs: its controllers, checked against each other, and its flags."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from specstatus.controller.definition import Definition
 from specstatus.controller.observe.metrics import metric_prefix
 from specstatus.controller.settings import Timing
+from specstatus.controller.watch.selector import Selector
 from specstatus.errors import UsageError
+from specstatus.names import DNS_LABEL, DNS_NAME
 
 Lifespan = Callable[[], AbstractAsyncContextManager[object]]
 
@@ -43,3 +46,32 @@ class Program:
 
 def _repeated(names: Iterable[str]) -> str | None:
     return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+@dataclass(frozen=True)
+class Options:
+    namespaces: tuple[str, ...] = ()  # Empty for all.
+    selector: Selector = field(default_factory=Selector)
+    leader_elect: bool = False
+    lease_namespace: str | None = None
+    lease_name: str | None = None
+    listen: tuple[str, int] | None = None
+
+
+def parse_namespace(text: str) -> str:
+    if not re.fullmatch(DNS_LABEL, text):
+        raise ValueError(f"{text!r} is no namespace. Give one name: lower case, digits and '-'.")
+    return text
+
+
+def parse_lease_name(text: str) -> str:
+    if len(text) > 253 or not re.fullmatch(DNS_NAME, text):
+        raise ValueError(f"{text!r} is no Lease name. Use lower case, digits, '-' and '.'.")
+    return text
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    match = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", text)
+    if not match or int(match[2]) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT. Write 127.0.0.1:8080, or :8080 for any host.")
+    return match[1], int(match[2])

@@ -17,8 +17,7 @@ from specstatus.controller.observe.endpoints import listening
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import log, redact_stray_exceptions
 from specstatus.controller.observe.metrics import Metrics, make_registry
-from specstatus.controller.process.options import Options
-from specstatus.controller.process.program import Program
+from specstatus.controller.process.program import Options, Program
 from specstatus.controller.process.wiring import WiredController
 from specstatus.controller.tasks import run_together
 from specstatus.controller.traits import traits_of

@@ -9,7 +9,7 @@ from specstatus.controller.kube.events import Events
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import warn_once
 from specstatus.controller.observe.metrics import Metrics
-from specstatus.controller.process.options import Options
+from specstatus.controller.process.program import Options
 from specstatus.controller.reconcile.context import Context
 from specstatus.controller.reconcile.reconciler import Reconciler
 from specstatus.controller.schedule.workers import Workers

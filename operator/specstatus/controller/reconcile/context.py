@@ -1,18 +1,24 @@
-"""What every pass of one controller works with."""
+"""What outlasts a pass: the parts of its controller, and what we remember of its parent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from specstatus.backoff import NO_ATTEMPTS, Backoff
+from specstatus.controller.children.decision import ChildMemory
+from specstatus.controller.children.pod_evidence import EvidenceMemory
 from specstatus.controller.definition import Definition
 from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.events import Events
 from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.owned import Owned
-from specstatus.controller.watch.referenced import Referenced
+from specstatus.controller.watch.referenced import Query, Referenced
 from specstatus.controller.watch.store import Store
 from specstatus.resources import Key, Kind, Metadata, Object, Resource
+
+ChildSlot = tuple[Owned, Key]
+ReadSlot = tuple[Referenced, Key | Query]
 
 
 @dataclass(frozen=True)
@@ -43,19 +49,45 @@ class Context:
 
     @property
     def stores(self) -> list[Store[Any]]:
-        return [self.parents, *self._owned_and_read_stores()]
-
-    def stores_of(self, kind: Kind) -> list[Store[Any]]:
-        """A kind that is both owned and read has two, and each must learn of our writes."""
-        stores = self._owned_and_read_stores()
-        return [store for store in stores if store.kind.qualified == kind.qualified]
-
-    def _owned_and_read_stores(self) -> list[Store[Any]]:
         return [
+            self.parents,
             *(owned.store for owned in self.owned.values()),
             *(referenced.store for referenced in self.referenced.values()),
         ]
 
+    def stores_of(self, kind: Kind) -> list[Store[Any]]:
+        """A kind that is both owned and read has two, and each must learn of our writes."""
+        stores = (store for store in self.stores if store is not self.parents)
+        return [store for store in stores if store.kind.qualified == kind.qualified]
+
     def _essence(self, parent: Metadata) -> object:
         shard = {label: parent.labels.get(label) for label in self.mirrored_labels}
         return parent.uid, parent.generation, parent.deletion_timestamp, shard
+
+
+@dataclass(slots=True)
+class StatusMemory:
+    reported: int | None = None  # A hash of what was last said.
+    stored: int | None = None  # And of what the server made of it, which defaults can change.
+    unrecovered: str | None = None  # The reason of a failure that no Ready has followed yet.
+    repairs: Backoff = NO_ATTEMPTS
+    failing: tuple[float, str] | None = None  # Since when, and why, no status can be written.
+
+
+@dataclass(slots=True)
+class Memory:
+    """Of one parent. Losing it costs at most a write or an Event."""
+
+    uid: str
+    status: StatusMemory = field(default_factory=StatusMemory)
+    children: dict[ChildSlot, tuple[ChildMemory, EvidenceMemory]] = field(default_factory=dict)
+    reads: frozenset[ReadSlot] = frozenset()
+    depends_on_optional: bool = False  # A pass has asked whether an optional kind is served.
+    must_read_live: bool = False  # The last pass would have deleted on the word of a cache.
+    superseded: Backoff = NO_ATTEMPTS  # The passes in a row that were, at this generation:
+    superseded_generation: int = 0
+
+    def of_child(self, slot: ChildSlot) -> tuple[ChildMemory, EvidenceMemory]:
+        if slot not in self.children:
+            self.children[slot] = ChildMemory(), EvidenceMemory()
+        return self.children[slot]

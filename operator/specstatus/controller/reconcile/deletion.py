@@ -1,11 +1,13 @@
-"""Deletes children. We delete only what we applied for this very parent."""
+"""Deletes children, or lets Kubernetes do so. Only those that we applied for this very parent."""
+
+import time
 
 from specstatus.controller.children.manifest import title_of
 from specstatus.controller.children.projection import Child
-from specstatus.controller.children.requests import delete_child
+from specstatus.controller.children.requests import delete_child, set_field
 from specstatus.controller.kube.refusals import refusal
-from specstatus.controller.observe.logs import log
-from specstatus.controller.outcome import Superseded
+from specstatus.controller.observe.logs import log, warn_once
+from specstatus.controller.outcome import Outcome, Superseded
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.reconcile.reading import require_synced
 from specstatus.controller.reconcile.shown import ABSENT
@@ -18,7 +20,7 @@ from specstatus.resources import Kind, Metadata
 async def prune(this_pass: Pass) -> None:
     if not _may_delete_children(this_pass):
         return
-    for owned, child in unnamed_children(this_pass):
+    for owned, child in _unnamed_children(this_pass):
         if this_pass.obstacle:
             return
         if child.kept_for:
@@ -47,7 +49,7 @@ async def delete_and_refresh(this_pass: Pass, kind: Kind, child: Metadata) -> No
     await this_pass.context.refresh(kind, child.key)
 
 
-def unnamed_children(this_pass: Pass) -> list[tuple[Owned, Child]]:
+def _unnamed_children(this_pass: Pass) -> list[tuple[Owned, Child]]:
     """Not of a kind that is absent, or was when this pass asked: the author then left it out."""
     return [
         (owned, child)
@@ -66,7 +68,7 @@ def _may_delete_children(this_pass: Pass) -> bool:
     return not parent.deletion_timestamp
 
 
-def require_live_reads(this_pass: Pass) -> None:
+def _require_live_reads(this_pass: Pass) -> None:
     """A deletion cannot be undone, and a cache may be behind without our knowing."""
     if this_pass.shown.has_cached_reads:
         this_pass.memory.must_read_live = True
@@ -88,7 +90,7 @@ def _say_that_it_stays(this_pass: Pass, owned: Owned, child: Metadata) -> None:
 async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bool) -> None:
     context, kind, key = this_pass.context, owned.store.kind, child.metadata.key
     slot, title = (owned, key), title_of(kind, key, this_pass.parent.metadata)
-    require_live_reads(this_pass)
+    _require_live_reads(this_pass)
     try:
         await context.confirm(this_pass.parent.metadata)
         # Another task may have made a call while we waited.
@@ -113,3 +115,45 @@ async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bo
     else:
         this_pass.shown.note_written(kind, key, ABSENT)
         this_pass.named.discard(slot)
+
+
+async def tend_unnamed_children(this_pass: Pass) -> None:
+    """After `reconcile`: let their references follow the parent's version, and start their TTL."""
+    parent, version = this_pass.parent.metadata, this_pass.context.parents.kind.api_version
+    if parent.deletion_timestamp:
+        return
+    is_ready = this_pass.reported is not None and this_pass.reported.type == "Ready"
+    for owned, child in _unnamed_children(this_pass):
+        kind, owners = owned.store.kind, child.metadata.owner_references
+        stale = [
+            n for n, o in enumerate(owners) if o.uid == parent.uid and o.api_version != version
+        ]
+        may_expire = child.held_ttl is not None and not child.has_ttl and not child.kept_for
+        if stale:
+            path = f"/metadata/ownerReferences/{stale[0]}/apiVersion"
+            await _set_field(this_pass, owned, child, path, version)
+        elif is_ready and may_expire:
+            _require_live_reads(this_pass)
+            path = f"/spec/{traits_of(kind).ttl_field}"
+            await _set_field(this_pass, owned, child, path, child.held_ttl)
+
+
+async def _set_field(this_pass: Pass, owned: Owned, child: Child, path: str, value: object) -> None:
+    """The parent's status does not speak of this child, so a refusal is only logged."""
+    context, kind, now = this_pass.context, owned.store.kind, time.monotonic()
+    memory, _ = this_pass.memory.of_child((owned, child.metadata.key))
+    if pause := memory.repairs.pause(now, context.timing.contested):
+        this_pass.note(Outcome(again_after=pause))
+        return
+    memory.repairs = memory.repairs.counted(now, context.timing.contested)
+    try:
+        await context.confirm(this_pass.parent.metadata)
+        manager = context.definition.name
+        answer = await set_field(context.api, manager, kind, child.metadata, path, value)
+    except ApiError as error:
+        state, outcome = refusal(error, context.timing, "ChildRejected")
+        if state.type == "Stalled" and error.code != 404:
+            warn_once(f"Cannot set {path} of a {kind.name}: {error.message}")
+        this_pass.note(outcome)
+    else:
+        owned.store.remember(answer)

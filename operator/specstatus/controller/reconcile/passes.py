@@ -15,8 +15,7 @@ from typing import Any, TypeVar
 from specstatus.conditions import State, reconciling, stalled
 from specstatus.controller.observe.logs import about
 from specstatus.controller.outcome import NOTHING, Interrupted, Outcome, Superseded
-from specstatus.controller.reconcile.context import Context
-from specstatus.controller.reconcile.memory import ChildSlot, Memory, ReadSlot
+from specstatus.controller.reconcile.context import ChildSlot, Context, Memory, ReadSlot
 from specstatus.controller.reconcile.redaction import Redactor
 from specstatus.controller.reconcile.shown import Shown
 from specstatus.errors import UsageError

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+from specstatus.backoff import NO_ATTEMPTS, Backoff
 from specstatus.conditions import State, reconciling, stalled
-from specstatus.controller.backoff import NO_ATTEMPTS, Backoff
 from specstatus.controller.observe.logs import log
 from specstatus.controller.outcome import SUPERSEDED, Interrupted, Outcome, Superseded
-from specstatus.controller.reconcile.context import Context
-from specstatus.controller.reconcile.memory import Memory
+from specstatus.controller.reconcile.context import Context, Memory
+from specstatus.controller.reconcile.deletion import tend_unnamed_children
 from specstatus.controller.reconcile.parent import set_finalizer
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.reconcile.status import (
@@ -20,7 +20,6 @@ from specstatus.controller.reconcile.status import (
     report_unwritten_status,
     write_status,
 )
-from specstatus.controller.reconcile.upkeep import tend_unnamed_children
 from specstatus.controller.reconcile.writer import Writer
 from specstatus.controller.watch.projections import Unreadable
 from specstatus.errors import UsageError

@@ -6,13 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from specstatus.conditions import SHORTEST_RECHECK, State, ready, reconciling, stalled
-from specstatus.controller.kube.refusals import (
-    advise,
-    is_server_wide,
-    is_transient,
-    missing_permission,
-    unknown_fields,
-)
+from specstatus.controller.kube import refusals
 from specstatus.controller.observe.logs import log, warn_once
 from specstatus.controller.outcome import Interrupted, Outcome
 from specstatus.controller.reconcile.parent import patch_parent
@@ -155,21 +149,25 @@ def _announce(this_pass: Pass, state: State, before: Resource) -> None:
 async def report_unwritten_status(this_pass: Pass, error: ApiError) -> None:
     """The fault is this object's own, unless every other object would meet it too."""
     memory, timing, now = this_pass.memory.status, this_pass.context.timing, time.monotonic()
-    if lacking := unknown_fields(error):
+    if lacking := refusals.unknown_fields(error):
         message = cause = (
             f"The installed CRD lacks {lacking}, so it is from another release than the operator."
             " Apply this release's CRD, or run the release that the CRD is from."
         )
     else:
-        message, cause = map(this_pass.redactor.text, (error.message, advise(error)))
+        message, cause = map(this_pass.redactor.text, (error.message, refusals.advise(error)))
     since, logged = memory.failing or (now, "")
     memory.failing = since, cause
-    is_lasting = is_server_wide(error) and now - since > timing.retry
-    concerns_all = is_lasting or lacking or missing_permission(error)
+    is_lasting = refusals.is_server_wide(error) and now - since > timing.retry
+    concerns_all = is_lasting or lacking or refusals.missing_permission(error)
     problem = f"Cannot write a status. {cause}"
-    if cause != logged and not concerns_all and not is_server_wide(error):
+    if cause != logged and not concerns_all and not refusals.is_server_wide(error):
         log.warning("%s", problem, extra=this_pass.subject)
-    is_refused = not is_transient(error) and not missing_permission(error) and error.code != 404
+    is_refused = (
+        not refusals.is_transient(error)
+        and not refusals.missing_permission(error)
+        and error.code != 404
+    )
     if is_refused:  # A shorter one may get through, and withdraw an old Ready.
         with suppress(StatusUnwritten):
             await write_status(this_pass, stalled("StatusRejected", message[:300]))

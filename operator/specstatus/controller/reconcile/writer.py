@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
 from specstatus.conditions import State
-from specstatus.controller.reconcile import children, deletion, reading, status
+from specstatus.controller.reconcile import deletion, reading, status
+from specstatus.controller.reconcile.children import apply_child
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import UsageError
 from specstatus.resources import Json, Object, Status
@@ -44,6 +45,9 @@ def _tracked(method: MethodT) -> MethodT:
 class Writer:
     """Handed to `reconcile` and `finalize`, and valid until that function ends.
 
+    A `model` is one of the controller's `owns`, or for `read` and `list` one of its `reads`. A
+    `namespace` defaults to the parent's.
+
     Nothing is written when nothing would change. Any call may raise an exception that ends the
     pass, for example because the server is away or the parent has changed. Let it through: the
     controller reports it and runs the pass again. If you catch it, it still counts as an obstacle.
@@ -68,7 +72,6 @@ class Writer:
         """Create, update, repair or adopt a child. It does not write in `finalize`.
 
         Args:
-            model: One of the controller's `owns`.
             manifest: The fields that you want. The name and the namespace default to the
                 parent's. The kind, the owner and the labels that identify the child are added.
             keep: With True the child has no owner reference, so it outlives its parent, and a later
@@ -80,7 +83,7 @@ class Writer:
             obstacle, not an exception.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
-        return Applied(*await children.apply_child(self._pass, owned, manifest, keep=keep))
+        return Applied(*await apply_child(self._pass, owned, manifest, keep=keep))
 
     @_tracked
     async def create(
@@ -91,30 +94,16 @@ class Writer:
         Use it for a Job, or for a password that you generate. An adopted child keeps all its
         data. A child that is gone is made again. `prune` spares the child only if it is kept, or in
         a pass that names it. Unlike `apply`, this also writes in `finalize`.
-
-        Args:
-            model: One of the controller's `owns`.
-            manifest: As for `apply`.
-            keep: As for `apply`.
-
-        Returns:
-            The child as it is stored, which may differ from the manifest, and any obstacle.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
-        return Applied(
-            *await children.apply_child(self._pass, owned, manifest, keep=keep, create_only=True)
-        )
+        return Applied(*await apply_child(self._pass, owned, manifest, keep=keep, create_only=True))
 
     @_tracked
     async def children(self, model: type[ObjectT]) -> builtins.list[ObjectT]:
         """The children of one kind that this controller made or adopted for this parent.
 
-        Args:
-            model: One of the controller's `owns`.
-
-        Returns:
-            The children, sorted by namespace and name. This pass's own writes are included, and
-            children that are being deleted are left out.
+        They are sorted by namespace and name. This pass's own writes are included, and children
+        that are being deleted are left out.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
         return await reading.list_children(self._pass, owned)
@@ -124,11 +113,6 @@ class Writer:
         """Delete one child, if `children` would give it. Otherwise do nothing.
 
         Unlike `prune`, it also works after an obstacle. A refusal by the server is an obstacle.
-
-        Args:
-            model: One of the controller's `owns`.
-            name: The child's name.
-            namespace: The default is the parent's.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
         await deletion.delete(self._pass, owned, name, namespace)
@@ -146,16 +130,7 @@ class Writer:
     async def read(
         self, model: type[ObjectT], name: str, namespace: str | None = None
     ) -> ObjectT | None:
-        """Get one object. This parent runs again when it appears, changes or goes.
-
-        Args:
-            model: One of the controller's `reads`.
-            name: The object's name.
-            namespace: The default is the parent's.
-
-        Returns:
-            The object, or None if there is none.
-        """
+        """Get one object, or None. This parent runs again when it appears, changes or goes."""
         referenced = _declared(self._pass.context.referenced, model, "reads")
         return await reading.read(self._pass, referenced, model, name, namespace)
 
@@ -170,19 +145,15 @@ class Writer:
     ) -> builtins.list[ObjectT]:
         """Get all objects that match. This parent runs again when one joins, leaves or changes.
 
-        The list is never short: if it is refused or its watch is behind, the pass is interrupted.
+        They are sorted by namespace and name. The list is never short: if it is refused or its
+        watch is behind, the pass is interrupted.
 
         Args:
-            model: One of the controller's `reads`.
             selector: Labels as for `kubectl get -l`, such as "app=web,tier in (a,b)". The default
                 matches every object.
-            namespace: The default is the parent's. For a cluster-scoped parent it is all. No
-                text means all.
+            namespace: One namespace's name. A cluster-scoped parent that gives none lists in all.
             all_namespaces: List in every namespace that the process serves. It is an error beside
                 `namespace`.
-
-        Returns:
-            The objects, sorted by namespace and name.
         """
         referenced = _declared(self._pass.context.referenced, model, "reads")
         return await reading.list_objects(
@@ -190,14 +161,7 @@ class Writer:
         )
 
     def serves(self, model: type[Object]) -> bool:
-        """Whether the server has this kind. The parent runs again if its CRD comes or goes.
-
-        Args:
-            model: One of the controller's `owns` or `reads`.
-
-        Returns:
-            False only for a kind in `optional` whose CRD is absent.
-        """
+        """False if this kind is `optional` and has no CRD. The parent runs again on a change."""
         definition = self._pass.context.definition
         with self._pass.calling("serves"):
             kind = _declared(definition.owned_kinds | definition.read_kinds, model, "owns or reads")
@@ -206,10 +170,7 @@ class Writer:
     def event(self, reason: str, message: str, warning: bool = False) -> None:
         """Post an Event on the parent, in the background. Repeats raise the count of one Event.
 
-        Args:
-            reason: One CamelCase word.
-            message: For a person. The values of Secrets are removed from it.
-            warning: Whether its type is Warning rather than Normal.
+        `reason` is one CamelCase word. The values of Secrets are removed from `message`.
         """
         with self._pass.calling("event"):
             status.post_authors_event(self._pass, reason, message, warning)

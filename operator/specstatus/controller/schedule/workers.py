@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -15,9 +15,9 @@ from specstatus.controller.reconcile.reconciler import Reconciler
 from specstatus.controller.reconcile.shown import change_id
 from specstatus.controller.schedule.queue import Priority, Queue
 from specstatus.controller.schedule.slots import SLOW_SECONDS, admission
-from specstatus.controller.schedule.triggers import parent_priority, parents_of_child
+from specstatus.controller.settings import name_label
 from specstatus.controller.watch.store import Change, Store
-from specstatus.resources import Key
+from specstatus.resources import Key, Kind
 
 
 class Workers:
@@ -38,7 +38,7 @@ class Workers:
 
         self._parents.listeners.append(self._on_parent)
         for owned in reconciler.context.owned.values():
-            self._follow(owned.store, partial(parents_of_child, parent=self._parents.kind))
+            self._follow(owned.store, partial(_parents_of_child, parent=self._parents.kind))
         for read in reconciler.context.referenced.values():
             self._follow(read.store, read.concerned_by)
         for store in self._stores:
@@ -54,7 +54,7 @@ class Workers:
 
     def _on_parent(self, change: Change) -> None:
         if change.after:
-            self._add(change.key, parent_priority(change), self._parents, change)
+            self._add(change.key, _parent_priority(change), self._parents, change)
         elif change.key not in self._started:
             self._forget(change.key)
 
@@ -189,3 +189,24 @@ class Workers:
         if self._parents.cache.get(key) is None:
             self._forget(key)
         self._wakeup.set()
+
+
+def _parent_priority(change: Change) -> Priority:
+    generation, observed = change.after.metadata.generation, change.after.status.observed_generation
+    known = change.before.metadata.generation if change.before else observed
+    if 0 < known != generation:
+        return Priority.EDIT
+    return Priority.ROUTINE if change.listed and observed == generation else Priority.EVENT
+
+
+def _parents_of_child(change: Change, parent: Kind) -> Iterator[Key]:
+    """Its owners, before and after. An orphan may be adopted by the parent that it names."""
+    namespace = change.key[0] if parent.namespaced else ""
+    for child in filter(None, (change.before, change.after)):
+        for owner in child.metadata.owner_references:
+            if owner.is_a(parent):
+                yield namespace, owner.name
+        if child.kept_for:
+            yield namespace, child.kept_for
+        if not child.metadata.owner_references:
+            yield namespace, child.metadata.labels.get(name_label(parent), "")

@@ -19,12 +19,7 @@ _SHORTEST_PAUSE = 1.0
 
 class Watch:
     def __init__(
-        self,
-        api: Api,
-        store: Store[Any],
-        namespaces: Sequence[str],
-        health: Health,
-        timing: Timing,
+        self, api: Api, store: Store[Any], namespaces: Sequence[str], health: Health, timing: Timing
     ) -> None:
         self.store = store
         self._api = api

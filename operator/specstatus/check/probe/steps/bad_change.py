@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from specstatus.check.options import say
 from specstatus.check.probe.observer import Observer
 from specstatus.check.probe.readiness import claims, turns_ready
 from specstatus.check.rules.catalog import Judgement
@@ -22,7 +23,7 @@ def bad_change(observer: Observer, patch: Json) -> Iterator[Judgement]:
     if not observer.is_ready:
         yield from observer.skip("The object was not ready before the bad change.", *RULES)
         return
-    observer.say("Applying the bad change")
+    say("Applying the bad change")
     event = specimen.write(ACTION, patch)
     if generation(observer.body) == generation(before):
         yield from observer.skip("The bad change left the spec as it was.", *RULES)
@@ -30,7 +31,7 @@ def bad_change(observer: Observer, patch: Json) -> Iterator[Judgement]:
     yield from _judge_failure(observer, event)
     has_failed = not ready.holds(observer.body)
 
-    observer.say("Taking the bad change back")
+    say("Taking the bad change back")
     try:
         event = specimen.write("take it back", _inverse(patch, before))
     except ApiError as error:

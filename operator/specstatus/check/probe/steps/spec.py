@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 
+from specstatus.check.options import say
 from specstatus.check.probe.observer import STILL_AT_WORK, Observer
 from specstatus.check.probe.target import NoStatusError
 from specstatus.check.rules.catalog import Judgement
@@ -48,7 +49,7 @@ def creation(observer: Observer) -> Iterator[Judgement]:
 
 
 def change(observer: Observer, patch: Json) -> Iterator[Judgement]:
-    observer.say("Applying the change")
+    say("Applying the change")
     timeout = observer.timeouts.timeout
     if observer.ready.generation(observer.body) is not None or "change-ignored" in observer.ignored:
         yield from observer.settle(observer.specimen.write("change", patch))
@@ -95,7 +96,7 @@ def hidden_children(observer: Observer) -> str:
 
 def rest(observer: Observer) -> Iterator[Judgement]:
     specimen, seconds = observer.specimen, observer.timeouts.rest
-    observer.say(f"Changing a label, then watching for {seconds:g} s at rest")
+    say(f"Changing a label, then watching for {seconds:g} s at rest")
     event = specimen.write("change a label", {"metadata": {"labels": {_LABEL: "true"}}})
     deadline = time.monotonic() + observer.timeouts.timeout
 
@@ -125,7 +126,7 @@ def scale(observer: Observer) -> Iterator[Judgement]:
     if "scale" not in specimen.target.subresources:
         yield from observer.skip("The kind has no scale subresource.", *SCALE_RULES)
         return
-    observer.say("Scaling up by one through /scale")
+    say("Scaling up by one through /scale")
     try:
         read = specimen.api.get(f"{specimen.target.path}/scale")
     except ApiError as error:

@@ -1,13 +1,13 @@
-"""What other writers do to a status: add a condition, forge one, and wipe it all."""
+"""What other writers do to a status: add a condition, forge one, wipe it all, and undo that."""
 
 import time
 from collections.abc import Callable, Generator, Iterator
 from datetime import UTC, datetime
 from functools import partial
 
+from specstatus.check.options import say
 from specstatus.check.probe.observer import Observer
 from specstatus.check.probe.readiness import ByCondition
-from specstatus.check.probe.undo import FORGED_REASON, undo_forgery, undo_wipe
 from specstatus.check.rules.catalog import Judgement
 from specstatus.check.rules.history import NO_CONDITIONS
 from specstatus.check.rules.reading import as_dict, as_list, conditions, dig, generation
@@ -19,13 +19,16 @@ from specstatus.terminal import shorten
 
 FORGE, WIPE = "forge", "wipe status"
 _REPAIR = "the status to be repaired"
+FORGED_REASON = "ForgedByProbe"
+# Reconciling and Stalled are removed when they end, and the third is the probe's own.
+_MAY_BE_ABSENT = ("Reconciling", "Stalled", FOREIGN_TYPE)
 
 
 def add_foreign_condition(observer: Observer) -> Iterator[Judgement]:
     if not conditions(observer.body):
         yield from observer.skip(NO_CONDITIONS, "foreign-condition-erased")
         return
-    observer.say("Adding another controller's condition")
+    say("Adding another controller's condition")
     foreign = {
         "type": FOREIGN_TYPE,
         "status": "True",
@@ -60,7 +63,7 @@ def tamper(observer: Observer) -> Iterator[Judgement]:
 
 def _forge(observer: Observer) -> Generator[Judgement, None, bool]:
     type, timeout = observer.ready.name, observer.timeouts.timeout
-    observer.say(f"Forging {type}")
+    say(f"Forging {type}")
     lie = {"status": str(not observer.ready.holds(observer.body)), "reason": FORGED_REASON}
 
     def forged(entries: list[Json]) -> list[Json]:
@@ -79,7 +82,7 @@ def _forge(observer: Observer) -> Generator[Judgement, None, bool]:
 
 
 def _wipe(observer: Observer) -> Generator[Judgement, None, bool]:
-    observer.say("Wiping the status")
+    say("Wiping the status")
     specimen, ready, before = observer.specimen, observer.ready, observer.body
     had = as_dict(before.get("status"))
     defaults = as_dict(specimen.history.moments[0].body.get("status"))
@@ -127,3 +130,24 @@ def _write_conditions(
             if error.code != 409 or time.monotonic() > deadline:
                 raise
             specimen.catch_up()
+
+
+def undo_forgery(true_condition: Json, status: Json) -> Json:
+    entries = as_list(status.get("conditions"))
+    undone = [true_condition if dig(one, "reason") == FORGED_REASON else one for one in entries]
+    return status if undone == entries else status | {"conditions": undone}
+
+
+def undo_wipe(before: Json, defaults: Json, status: Json) -> Json:
+    """What the operator has written since stays. `defaults` is the status that a wipe leaves."""
+    undone = dict(status)
+    for key, old in before.items():
+        new = status.get(key)
+        if new is None or new == defaults.get(key):
+            undone[key] = old
+        elif isinstance(old, dict) and isinstance(new, dict):
+            undone[key] = undo_wipe(old, as_dict(defaults.get(key)), new)
+        elif key == "conditions" and isinstance(new, list):
+            skipped = [*_MAY_BE_ABSENT, *(dig(one, "type") for one in new)]
+            undone[key] = new + [one for one in as_list(old) if dig(one, "type") not in skipped]
+    return undone

@@ -12,7 +12,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from specstatus.controller.kube.nesting import DEEPEST, cut_short
+from specstatus.controller.kube.api import DEEPEST, cut_short
 from specstatus.controller.watch.cache import Cache
 from specstatus.resources import Model
 

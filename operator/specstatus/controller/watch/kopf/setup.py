@@ -18,6 +18,7 @@ _TEARDOWN_NOISE = re.compile(
     r"an error occurred during closing of asynchronous generator <\S+ object infinite_watch"
     r"|Fatal error on SSL protocol\n.*\ntransport: <TCPTransport closed=True"
 )
+_KOPFS_NOISE = ("Request attempt", "Cleanup activity is not executed")  # We have no clean-up.
 
 
 class _RetryForEver:
@@ -83,7 +84,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
     if not record.name.startswith("kopf"):
         return True
     error = record.exc_info[1] if record.exc_info else None
-    if record.getMessage().startswith("Request attempt") or isinstance(error, ApiError):
+    if record.getMessage().startswith(_KOPFS_NOISE) or isinstance(error, ApiError):
         return False
     if "Error in the watch-stream" in str(error):  # The server's, so there is no bug to trace.
         record.exc_info = record.exc_text = None

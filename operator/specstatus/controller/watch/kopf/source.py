@@ -40,26 +40,21 @@ class _Stream:
     next_request_by: float = math.inf
 
 
+@dataclass(eq=False)
 class KopfSource:
     """Feeds one store. kopf keeps a watch for each namespace that we serve, or one for all."""
 
-    def __init__(
-        self,
-        api: Api,
-        store: Store[Any],
-        namespaces: Sequence[str],
-        health: Health,
-        timing: Timing,
-        on_interrupted: Callable[[], None],
-    ) -> None:
-        self._api = api
-        self._store = store
-        self._namespaces = namespaces
-        self._health = health
-        self._timing = timing
-        self._on_interrupted = on_interrupted
-        scopes: Sequence[Scope] = [*namespaces] if namespaces and store.kind.namespaced else [None]
-        self._streams = {store.kind.path(scope): _Stream(scope) for scope in scopes}
+    _api: Api
+    _store: Store[Any]
+    _namespaces: Sequence[str]
+    _health: Health
+    _timing: Timing
+    _on_interrupted: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        kind, namespaces = self._store.kind, self._namespaces
+        scopes: Sequence[Scope] = [*namespaces] if namespaces and kind.namespaced else [None]
+        self._streams = {kind.path(scope): _Stream(scope) for scope in scopes}
         self._discovering = 0
         self._forget_watches()
 
