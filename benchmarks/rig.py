@@ -22,7 +22,7 @@ from specstatus.sandbox.processes import free_ports
 
 HERE = Path(__file__).parent
 CONTENDERS = ("ours", "the floor", "textbook kopf", "Go", "last release")
-RELEASE = "b754851"
+RELEASE = "f4fa511"
 USER = "system:serviceaccount:default:contender"
 
 
