@@ -13,6 +13,8 @@ HABITS = {
     "silents": {"guard": True, "arguments": {"observed_generation": False}},
     "timers": TIMER,
     "ignorers": TIMER | {"arguments": {"ignore_fields": ["spec.ttl", "spec.limits.idle"]}},
+    "wholes": {"field": "spec"},
+    "parts": {"field": "spec.size"},
     "pollers": {"verdict": True, "arguments": {"interval": 0.2}},
 }
 
@@ -39,6 +41,16 @@ def test_one_condition_takes_the_place_of_the_three(host):
     single.await_condition("example.com/Applied", "True", "Handled")
     assert conditions(single.get())["Ready"] == condition("Ready")
     assert single.get()["status"]["observedGeneration"] == 2
+
+
+@pytest.mark.parametrize(("plural", "state"), [("wholes", "Ready"), ("parts", "Stalled")])
+def test_a_function_makes_up_for_its_failed_creation_if_it_gets_the_whole_spec(host, plural, state):
+    thing = host.create(plural, {"apply": "permanent"}, size=1)
+    thing.reaches("Stalled", "HandlerFailed")
+    thing.order(apply="")
+    thing.edit(size=2)
+    thing.reaches(state)
+    assert thing.values("apply") == [2]
 
 
 def test_observed_generation_is_never_written(host):

@@ -18,7 +18,7 @@ from specstatus import Json
 from specstatus.kopf import hiding
 from specstatus.kopf.authors import status_of
 from specstatus.kopf.callbacks import stable_text
-from specstatus.kopf.record import Attempt, RecordStorage, digest
+from specstatus.kopf.record import Attempt, RecordStorage, digest, registered_for
 from specstatus.kopf.reporter import Reporter
 from specstatus.kopf.states import Finding, Judge
 
@@ -109,10 +109,19 @@ class Pass:
     def _note_outcome(self, handler: str) -> None:
         progress = self._progress[handler]
         if progress.get("success"):
+            for name in [name for name in self._record.attempts if self._redoes(handler, name)]:
+                self._record.attempts[handler] = self._record.attempts.pop(name)
             self._record.note_success(handler, self._purpose, self._spec, declared=self._progress)
         else:
             attempt = Attempt(self._purpose, _message(progress), bool(progress.get("failure")))
             self._record.note_attempt(handler, attempt)
+
+    def _redoes(self, handler: str, earlier: str) -> bool:
+        """Whether it gives the whole spec to the function that failed under another id."""
+        new, old = (registered_for(name, self._handlers) for name in (handler, earlier))
+        if not new or not old or new.id != handler or old.id in self._selected:
+            return False
+        return (new.fn, new.param) == (old.fn, old.param) and new.field in (None, ("spec",))
 
     def _unfinished(self) -> list[str]:
         progress = {handler: self._progress[handler] for handler in self._selected}

@@ -80,6 +80,12 @@ def is_within(handler: str, parent: str) -> bool:
     return f"{handler}/".startswith(f"{parent}/")
 
 
+def registered_for(name: str, handlers: list[Any]) -> Any:
+    """A subhandler's name starts with its parent's. A field handler's ends with its field."""
+    parents = (handler for handler in handlers if is_within(name, handler.id))
+    return max(parents, key=lambda handler: len(handler.id), default=None)
+
+
 def digest(essence: Mapping[str, Any] | None, ignored: Collection[str] = ()) -> str:
     """A hash of the part of kopf's essence whose changes raise metadata.generation."""
     if essence is None and not ignored:

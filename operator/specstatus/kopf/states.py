@@ -6,7 +6,7 @@ from typing import Any
 import kopf
 
 from specstatus import State, ready, reconciling, stalled
-from specstatus.kopf.record import NO_SPEC, Record, is_within
+from specstatus.kopf.record import NO_SPEC, Record, registered_for
 
 _NO_HANDLER_MATCHES = (
     "No handler matches the last change of the spec. If a timer, a daemon or another kind's "
@@ -62,9 +62,7 @@ class Judge:
     def _failure(self) -> State | None:
         failed, retrying, advice = [], [], []
         for name, attempt in sorted(self.record.attempts.items()):
-            # A subhandler's name starts with its parent's. A field handler's ends with its field.
-            parents = (handler.id for handler in self.handlers if is_within(name, handler.id))
-            parent = max(parents, key=len, default=None)
+            parent = getattr(registered_for(name, self.handlers), "id", None)
             is_relevant = self.purpose != "delete" or attempt.cause == "delete"
             if not (parent and attempt.message and is_relevant):
                 continue
