@@ -141,7 +141,7 @@ class Client:
         credentials = self.credentials
         headers = urllib3.HTTPHeaderDict({"User-Agent": self._user_agent})
         headers["Content-Type"] = content_type
-        for name, value in credentials.all_headers():
+        for name, value in credentials.headers:
             headers.add(name, value.encode().decode("latin-1"))  # So that it is sent as UTF-8.
         server = urlsplit(credentials.server)
         forwarded = credentials.proxy and server.scheme == "http"  # https uses a tunnel.

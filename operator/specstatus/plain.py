@@ -26,6 +26,13 @@ def without_nulls(value: Any) -> Any:
     return value
 
 
+def merged(document: Any, patch: Any) -> Any:
+    """As by a merge patch, except that a null stays. So it also joins two such patches."""
+    if not isinstance(document, dict) or not isinstance(patch, dict):
+        return patch
+    return document | {key: merged(document.get(key), value) for key, value in patch.items()}
+
+
 def _with_sorted_sets(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_sorted_sets(item) for key, item in value.items()}

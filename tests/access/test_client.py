@@ -29,7 +29,7 @@ def plugin(tmp_path):
 
 @pytest.fixture
 def admin(sandbox):
-    return sandbox.api.credentials.headers["Authorization"].split()[1]
+    return dict(sandbox.api.credentials.headers)["Authorization"].split()[1]
 
 
 @pytest.fixture

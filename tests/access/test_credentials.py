@@ -31,9 +31,9 @@ def save(tmp_path):
 def test_a_reload_follows_a_new_token_but_never_to_another_cluster(save):
     credentials = load_credentials(save())
     save(current="b", token="second")
-    assert credentials.reloaded().headers == {"Authorization": "Bearer a-second"}
+    assert credentials.reloaded().headers == [("Authorization", "Bearer a-second")]
     save(server="https://127.0.0.1:3", token="third")
-    assert credentials.reloaded().headers == {"Authorization": "Bearer a-first"}
+    assert credentials.reloaded().headers == [("Authorization", "Bearer a-first")]
 
 
 def test_an_empty_namespace_is_the_default_one(save):
@@ -44,7 +44,7 @@ def test_an_empty_namespace_is_the_default_one(save):
 def pod(tmp_path, monkeypatch, sandbox):
     folder = tmp_path / "serviceaccount"
     folder.mkdir()
-    (folder / "token").write_text(sandbox.api.credentials.headers["Authorization"].split()[1])
+    (folder / "token").write_text(dict(sandbox.api.credentials.headers)["Authorization"].split()[1])
     (folder / "ca.crt").write_bytes(sandbox.authority.read_bytes())
     (folder / "namespace").write_text("pods")
     monkeypatch.setattr("specstatus.access.credentials._SERVICE_ACCOUNT", folder)
@@ -61,7 +61,7 @@ def test_a_pods_account_goes_after_kubeconfig_and_before_the_default_file(save, 
     assert (credentials.kubeconfig, credentials.namespace) == (None, "pods")
     assert Client(credentials).get("/api/v1/namespaces/default")["kind"] == "Namespace"
     (pod / "token").write_text("rotated")
-    assert credentials.reloaded().headers == {"Authorization": "Bearer rotated"}
+    assert credentials.reloaded().headers == [("Authorization", "Bearer rotated")]
 
     monkeypatch.setenv("KUBECONFIG", os.devnull)
     assert load_credentials().kubeconfig is None

@@ -238,7 +238,7 @@ CASES = {
 def world(sandbox, tmp_path_factory):
     folder = tmp_path_factory.mktemp("world")
     values = {"SERVER": sandbox.server, "PORT": sandbox.port, "CA": sandbox.authority}
-    values["ADMIN"] = sandbox.api.credentials.headers["Authorization"].split()[1]
+    values["ADMIN"] = dict(sandbox.api.credentials.headers)["Authorization"].split()[1]
     for name in ("ann", "bob"):
         sandbox.kubectl("create", "serviceaccount", f"kubeconfig-{name}")
         values[name.upper()] = sandbox.service_account_token("default", f"kubeconfig-{name}")

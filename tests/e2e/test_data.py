@@ -122,6 +122,37 @@ def test_a_kept_child_is_repaired_and_a_copy_of_it_is_not_ours(space):
     assert parent.child("ConfigMap", "copy") == copy
 
 
+async def prune_and_then_apply(parent, writer):
+    await writer.prune()
+    await writer.apply(ConfigMap, {"data": {"a": "1"}})
+    await report(writer)
+
+
+def test_a_prune_that_comes_too_early_stalls_and_does_not_loop(space):
+    parent = Parent(space, reconcile=prune_and_then_apply)
+    wait_for(lambda: "InternalError" in parent.give(once=secrets.token_hex()).events(), "a stall")
+    uid = parent.child("ConfigMap")["metadata"]["uid"]
+    assert "Call it last" in parent.give().message("Stalled", "InternalError")
+    assert parent.child("ConfigMap")["metadata"]["uid"] == uid
+
+
+def test_name_taken_says_whom_a_child_is_kept_for(space):
+    named = call("create", "Secret", {"metadata": {"name": "shared"}}, keep=True)
+    start(space, named, name="first")
+    second = Parent(space, reconcile=make_the_given_calls, given={"calls": [named]})
+    assert second.message("Stalled", "NameTaken").endswith("it is kept for first.")
+
+
+def test_name_taken_gives_the_labels_that_hand_an_object_over(space):
+    space.kubectl("create", "secret", "generic", "a", "--from-literal=password=mine")
+    calls = [call("create", "Secret", password())]
+    parent = Parent(space, reconcile=make_the_given_calls, given={"calls": calls}, name="a")
+    labels = parent.message("Stalled", "NameTaken").partition("with the labels ")[2]
+    space.kubectl("label", "secret/a", *labels.split())
+    parent.wait()
+    assert parent.child("Secret")["data"] == {"password": "bWluZQ=="}
+
+
 def test_empty_owner_references_get_one_warning_that_names_keep(space, parent_operator):
     for _ in range(2):
         start(space, call("apply", "Secret", {"metadata": {"ownerReferences": []}}))
@@ -186,6 +217,24 @@ def test_a_jobs_ttl_starts_only_when_a_ready_pass_no_longer_names_it(cluster, sp
     wait_for(lambda: TTL not in parent.child("Job")["spec"], "the TTL to be held back")
     assert parent.child("Job")["metadata"]["uid"] == uid
     parent.give(is_done=True)
+    space.wait_gone(parent.child_path("Job"))
+
+
+async def run_a_job_until_its_success_is_recorded(parent, writer):
+    if parent.status.found:
+        await report(writer, found=parent.status.found)
+        return
+    made = await writer.create(Job, job(parent.metadata.name, **{TTL: 0}))
+    state = made.obstacle or job_state(made.child)
+    found = {"isDone": True} if state.type == "Ready" else None
+    await writer.write_status(state, ParentStatus(found=found))
+
+
+def test_a_jobs_ttl_starts_after_the_pass_that_records_its_success(cluster, space):
+    parent = Parent(space, reconcile=run_a_job_until_its_success_is_recorded)
+    wait_for(lambda: parent.child("Job"), "the Job")
+    cluster.node.complete(parent.name)
+    parent.wait()
     space.wait_gone(parent.child_path("Job"))
 
 

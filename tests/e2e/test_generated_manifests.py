@@ -96,7 +96,6 @@ def test_the_server_defaults_and_limits_as_the_model_does(request, cluster):
         Inner | Loop,
         Literal["a", 1],
         list[str | list[str]],
-        Annotated[str, Meta(pattern="a(?=b)")],
     ],
     ids=str,
 )
@@ -104,6 +103,14 @@ def test_a_type_that_a_crd_cannot_express_is_named(type):
     run = printed(make_crd_command, msgspec.defstruct("Spec", [("odd_one", type)], bases=(Model,)))
     assert (run.exit_code, run.stdout) == (1, "")
     assert "the field spec.oddOne" in run.stderr
+
+
+def test_the_server_names_a_pattern_that_go_cannot_compile(cluster):
+    field = "odd_one", Annotated[str, Meta(pattern="a(?=b)")]
+    run = printed(make_crd_command, msgspec.defstruct("Spec", [field], bases=(Model,)))
+    crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    with pytest.raises(ApiError, match=r"oddOne.*valid regular expression"):
+        cluster.api.create(crds, yaml.safe_load(run.stdout), dryRun="All")
 
 
 def permissions(*arguments, **options):

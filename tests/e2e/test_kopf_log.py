@@ -45,7 +45,7 @@ def logs(monkeypatch):
 @pytest.fixture
 def run_kopf(cluster, space, proxy, tmp_path):
     """Runs kopf in this process, until the scenario has ended. That starts once kopf watches."""
-    user = {"token": cluster.api.credentials.headers["Authorization"].removeprefix("Bearer ")}
+    user = {"token": dict(cluster.api.credentials.headers)["Authorization"].removeprefix("Bearer ")}
     kubeconfig = write_kubeconfig(tmp_path / "config", proxy.server, cluster.authority, user)
 
     async def run(scenario, project):

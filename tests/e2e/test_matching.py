@@ -69,7 +69,7 @@ def apply_as_yaml(api, path, body, query):
     """That is how the server reads it, and YAML has an escape for every character."""
     text = yaml.safe_dump(body, default_style='"', width=10**6, sort_keys=False)
     url = f"{api.credentials.server}{path}?{urlencode(query)}"
-    headers = {**api.credentials.headers, "Content-Type": APPLY}
+    headers = {**dict(api.credentials.headers), "Content-Type": APPLY}
     with urllib3.PoolManager(ssl_context=api.credentials.tls_context()) as pool:
         payload = text.replace(LARGE, LARGE_IN_FULL).encode()
         answer = pool.request("PATCH", url, body=payload, headers=headers)

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from specstatus.backoff import FREE_ATTEMPTS
 from specstatus.sandbox import wait_for
 from tests.kopf.support import (
     Group,
@@ -162,11 +163,11 @@ def test_an_operator_that_replaces_the_list_on_every_event_has_the_last_word(hos
 def test_a_forgery_that_keeps_coming_back_is_put_right_after_a_growing_pause(host):
     syncer = host.create("syncers", size=1)
     syncer.reaches("Ready")
-    for _ in range(4):
-        forged_at = time.monotonic()
+    started_at = time.monotonic()
+    for _ in range(FREE_ATTEMPTS + 2):
         syncer.write_status({"conditions": [condition("Ready", status="False")]})
         syncer.reaches("Ready")
-    assert time.monotonic() - forged_at >= 2
+    assert time.monotonic() - started_at >= 1 + 2
 
 
 def test_no_line_is_logged_for_an_event(host):

@@ -13,7 +13,7 @@ from specstatus.controller.kube.api import APPLY
 from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.metrics import Metrics, make_registry
 from specstatus.controller.process.program import Options
-from specstatus.controller.process.wiring import WiredController
+from specstatus.controller.process.wiring import wire
 from specstatus.controller.settings import Timing
 from specstatus.controller.watch.watches import Watches
 from specstatus.kinds import ConfigMap, Secret
@@ -79,7 +79,7 @@ class Harness:
         usual = {"model": Thing, "owns": [ConfigMap], "reads": [Secret], "conditions": ["Mine"]}
         controller = Controller(name="op", reconcile=reconcile, **usual | options)
         self.api, self.health, timing = ScriptedApi(), Health(), timing or Timing()
-        self.wired = WiredController(
+        self.workers, _ = wire(
             controller,
             Options(),
             timing,
@@ -88,7 +88,6 @@ class Harness:
             self.health,
             Metrics("op", make_registry()),
         )
-        self.workers = self.wired._workers
         self.reconciler = self.workers._reconciler
         self.context = self.reconciler.context
         for store in self.context.stores:

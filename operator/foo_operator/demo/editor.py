@@ -8,11 +8,7 @@ from typing import Any
 
 import yaml
 
-
-def merged(document: Any, patch: Any) -> Any:
-    if not isinstance(document, dict) or not isinstance(patch, dict):
-        return patch
-    return document | {key: merged(document.get(key), value) for key, value in patch.items()}
+from specstatus.plain import merged
 
 
 def editing(patch: dict[str, Any]) -> dict[str, str]:

@@ -29,17 +29,12 @@ class Credentials:
     namespace: str
     kubeconfig: str | None  # None for a pod's service account
     context: str | None
-    headers: dict[str, str] = field(repr=False)  # Send `all_headers()`.
+    headers: list[tuple[str, str]] = field(repr=False)  # Impersonate-Group may be repeated.
     server_name: str | None
     proxy: str | None = field(repr=False)  # It may hold a password.
     route: str  # For messages: the server, and the proxy on the way to it.
     renew_at: float  # By time.time(), which goes on while a laptop sleeps.
-    _impersonation: list[tuple[str, str]] = field(repr=False)
     _tls: Tls = field(repr=False)
-
-    def all_headers(self) -> list[tuple[str, str]]:
-        """`headers`, and those that impersonate. Each group has a line, so they fit no dict."""
-        return [*self.headers.items(), *self._impersonation]
 
     def tls_context(self) -> ssl.SSLContext:
         return self._tls.context()
@@ -97,7 +92,7 @@ def _build(
     if found := find_proxy(server, cluster.proxy_url):
         proxy, setting = found
         route += f" through the proxy {urlsplit(proxy).netloc.rpartition('@')[2]} ({setting})"
-    acting_as = impersonation(user)
+    headers = impersonation(user)
     identity, tls = Identity(), Tls()
     if server.startswith("https:"):  # kubectl sends no credentials without TLS.
         files = cluster.certificate_authority, cluster.certificate_authority_data
@@ -107,8 +102,9 @@ def _build(
         identity = authenticate(user, cluster, authority, timeout)
         tls = Tls(authority, cluster.insecure_skip_tls_verify, identity.certificate)
         tls.context()  # A bad certificate fails here, not at the first request.
-    headers = {"Authorization": identity.authorization} if identity.authorization else {}
-    for name, value in (*headers.items(), *acting_as):
+    if identity.authorization:
+        headers.append(("Authorization", identity.authorization))
+    for name, value in headers:
         if any(character < " " for character in value):
             raise ValueError(f"its {name} header would hold a control character")
     return Credentials(
@@ -121,7 +117,6 @@ def _build(
         proxy=proxy,
         route=route,
         renew_at=_renewal_time(identity.expires_at),
-        _impersonation=acting_as,
         _tls=tls,
     )
 

@@ -7,7 +7,7 @@ import yaml
 from lupa.lua51 import LuaRuntime
 
 from specstatus.check.rules.history import judge_history
-from specstatus.check.rules.kstatus import verdict
+from specstatus.check.rules.reading import verdict
 from tests.e2e.support.space import DEPLOYMENT, EXAMPLES, FOO, conditions, container
 
 COUNTS = ("replicas", "readyReplicas", "updatedReplicas", "availableReplicas")

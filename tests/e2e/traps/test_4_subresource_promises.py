@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from specstatus.check.rules.kstatus import verdict
+from specstatus.check.rules.reading import verdict
 from specstatus.errors import ApiError
 from tests.e2e.support.space import UNPULLABLE, conditions
 

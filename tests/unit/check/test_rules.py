@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from specstatus.check.rules.catalog import RULES
-from specstatus.check.rules.kstatus import verdict, wait_accepts
+from specstatus.check.rules.reading import verdict, wait_accepts
 from specstatus.check.rules.snapshot import faults_of_status
 from specstatus.check.rules.workloads import unfinished_rollout
 from tests.check.widgets import condition

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field, replace
 
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
-from specstatus.check.rules.kstatus import described_generation, verdict
 from specstatus.check.rules.reading import (
     conditions,
+    described_generation,
     dig,
     generation,
     holds,
     observed_generation,
     observed_generations,
+    verdict,
 )
 from specstatus.check.rules.snapshot import (
     faults_of_object,

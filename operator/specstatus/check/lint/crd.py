@@ -8,8 +8,7 @@ from specstatus.check.files.documents import Place
 from specstatus.check.lint.columns import judge_column
 from specstatus.check.lint.schema import is_free_form, requires, resolve
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
-from specstatus.check.rules.kstatus import verdict
-from specstatus.check.rules.reading import as_dict, as_list
+from specstatus.check.rules.reading import as_dict, as_list, verdict
 
 _API = "apiextensions.k8s.io/v1"
 _HEADER_FIELDS = ("apiVersion", "kind", "metadata")

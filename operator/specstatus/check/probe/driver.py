@@ -16,6 +16,7 @@ from specstatus.check.rules.history import first_of_each_rule, judge_history, un
 from specstatus.check.rules.reading import generation, wanted_state
 from specstatus.check.server import brief
 from specstatus.errors import ApiError
+from specstatus.plain import merged
 from specstatus.resources import Json
 
 _DROPPED = "status-write-dropped"
@@ -136,7 +137,7 @@ def _check_input(specimen: Specimen, change: Json, bad: Json | None) -> None:
     before = specimen.history.moments[0].body
     if not generation(before):
         raise ProbeError(f"A {before['kind']} has no metadata.generation to judge status by.")
-    patches = {"change": change} | ({} if bad is None else {"bad change": _joined(change, bad)})
+    patches = {"change": change} | ({} if bad is None else {"bad change": merged(change, bad)})
     for name, patch in patches.items():
         try:
             after = specimen.dry_run(patch)
@@ -145,16 +146,6 @@ def _check_input(specimen: Specimen, change: Json, bad: Json | None) -> None:
         if wanted_state(after) == wanted_state(before):
             raise ProbeError(f"The {name} leaves the sample's spec as it is. Give another value.")
         before = after
-
-
-def _joined(first: Json, second: Json) -> Json:
-    """One merge patch that does what these two do."""
-    return first | {
-        key: _joined(first[key], value)
-        if isinstance(value, dict) and isinstance(first.get(key), dict)
-        else value
-        for key, value in second.items()
-    }
 
 
 def _judge_claims(observer: Observer) -> Iterator[Judgement]:

@@ -6,8 +6,15 @@ from dataclasses import dataclass
 
 import jsonpath
 
-from specstatus.check.rules.kstatus import described_generation, wait_accepts
-from specstatus.check.rules.reading import conditions, dig, generation, holds, observed_generation
+from specstatus.check.rules.reading import (
+    conditions,
+    described_generation,
+    dig,
+    generation,
+    holds,
+    observed_generation,
+    wait_accepts,
+)
 from specstatus.resources import Json
 
 _EXAMPLE = "as in 'jsonpath={.status.phase}=Running'"

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from specstatus.check.rules.kstatus import described_generation
 from specstatus.check.rules.reading import (
     all_conditions,
     as_list,
     conditions,
+    described_generation,
     dig,
     generation,
     holds,

@@ -120,8 +120,7 @@ def _what_is_needed(
     is_free = not owners or child.kept_for == manifest.parent.name
     if is_free and has_our_labels(manifest, child):
         return _adopt(manifest, child, timing)
-    taken = stalled("NameTaken", f"{title} exists and is not ours. Delete it, or use another name.")
-    return Leave(taken, Outcome(back_off_to=timing.recheck))
+    return Leave(_name_taken(manifest, child), Outcome(back_off_to=timing.recheck))
 
 
 def _create(manifest: Manifest, memory: ChildMemory, situation: Situation) -> Write:
@@ -194,6 +193,17 @@ def _await_collector(
 
 def _drift_repaired(manifest: Manifest) -> tuple[str, str]:
     return "DriftRepaired", f"{manifest.title} was changed, and is put back."
+
+
+def _name_taken(manifest: Manifest, child: Child) -> State:
+    """It may hold somebody's data, so we do not advise to delete it."""
+    message = f"{manifest.title} exists and is not ours. Use another name"
+    if child.kept_for not in (None, manifest.parent.name):
+        return stalled("NameTaken", f"{message}: it is kept for {child.kept_for}.")
+    if not child.metadata.owner_references:
+        labels = " ".join(f"{key}={value}" for key, value in manifest.identity.items())
+        return stalled("NameTaken", f"{message}, or hand it over with the labels {labels}")
+    return stalled("NameTaken", f"{message}, or ask its owner to remove it.")
 
 
 def _contested(manifest: Manifest) -> State:

@@ -138,7 +138,7 @@ class Api:
                     params=request.query,
                     data=request.data,
                     headers=[
-                        *credentials.all_headers(),
+                        *credentials.headers,
                         ("Content-Type", request.content_type),
                         ("Accept", request.accept),
                     ],

@@ -11,6 +11,7 @@ import click
 
 from specstatus.access import Credentials, CredentialsError, load_credentials
 from specstatus.controller.kube.api import Api
+from specstatus.controller.kube.events import Events
 from specstatus.controller.kube.lease import Elector
 from specstatus.controller.kube.login import Login
 from specstatus.controller.observe.endpoints import listening
@@ -18,7 +19,8 @@ from specstatus.controller.observe.health import Health
 from specstatus.controller.observe.logs import log, redact_stray_exceptions
 from specstatus.controller.observe.metrics import Metrics, make_registry
 from specstatus.controller.process.program import Options, Program
-from specstatus.controller.process.wiring import WiredController
+from specstatus.controller.process.wiring import wire
+from specstatus.controller.schedule.workers import Workers
 from specstatus.controller.tasks import run_together
 from specstatus.controller.traits import traits_of
 from specstatus.controller.watch.kopf.setup import pass_on_kopfs_errors
@@ -104,17 +106,15 @@ class _Process:
                 [] if watches.are_synced() else ["The watches are starting."]
             )
 
-        controllers = []
+        parts: list[Workers | Events] = []
         for definition, metrics in zip(program.controllers, self._metrics, strict=True):
             api = connect(definition.name, metrics, elector.check)
-            controllers.append(
-                WiredController(definition, options, program.timing, api, watches, health, metrics)
-            )
+            parts += wire(definition, options, program.timing, api, watches, health, metrics)
             metrics.add_gauge("ready", "1 while /readyz passes.", lambda: not problems())
             metrics.add_gauge("leader", "1 while this process may write.", lambda: elector.leading)
 
         async def work() -> None:
-            await run_together(*(controller.work() for controller in controllers))
+            await run_together(*(part.run() for part in parts))
 
         if options.listen:
             endpoints = listening(options.listen, problems, self._registry)

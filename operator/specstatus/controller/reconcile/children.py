@@ -31,7 +31,9 @@ async def apply_child(
     manifest = _complete(this_pass, owned, given, keep)._replace(create_only=create_only)
     slot = owned, manifest.key
     if slot in this_pass.named:
-        raise UsageError(f"{manifest.title} is applied twice in one pass. Give each its own name.")
+        raise UsageError(f"{manifest.title} is applied twice in one pass. Name it only once.")
+    if slot in this_pass.pruned:
+        this_pass.memory.prunes_too_early = True
     this_pass.named.add(slot)
     this_pass.obstacles.pop(slot, None)  # It was deleted since, in order to be made anew.
     if absent := obstacle_if_absent(this_pass, manifest.kind):

@@ -84,6 +84,7 @@ class Memory:
     reads: frozenset[ReadSlot] = frozenset()
     depends_on_optional: bool = False  # A pass has asked whether an optional kind is served.
     must_read_live: bool = False  # The last pass would have deleted on the word of a cache.
+    prunes_too_early: bool = False  # A pass has made a child again that it had just pruned.
     superseded: Backoff = NO_ATTEMPTS  # The passes in a row that were, at this generation:
     superseded_generation: int = 0
 

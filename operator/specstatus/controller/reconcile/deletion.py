@@ -18,6 +18,8 @@ from specstatus.resources import Kind, Metadata
 
 
 async def prune(this_pass: Pass) -> None:
+    if this_pass.memory.prunes_too_early:  # Each pass would delete the child, and so cause another.
+        raise UsageError("prune has deleted a child that the pass then made again. Call it last.")
     if not _may_delete_children(this_pass):
         return
     for owned, child in _unnamed_children(this_pass):
@@ -115,6 +117,8 @@ async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bo
     else:
         this_pass.shown.note_written(kind, key, ABSENT)
         this_pass.named.discard(slot)
+        if is_pruning:
+            this_pass.pruned.add(slot)
 
 
 async def tend_unnamed_children(this_pass: Pass) -> None:
@@ -123,6 +127,11 @@ async def tend_unnamed_children(this_pass: Pass) -> None:
     if parent.deletion_timestamp:
         return
     is_ready = this_pass.reported is not None and this_pass.reported.type == "Ready"
+    named = (owned.store.cache.get(key) for owned, key in this_pass.named)
+    holds_back_ttl = any(child and child.held_ttl is not None for child in named)
+    if is_ready and holds_back_ttl and this_pass.shown.own_writes:
+        # With the status that this pass wrote, the next one may no longer name the Job.
+        this_pass.note(Outcome(again_after=this_pass.context.timing.recheck))
     for owned, child in _unnamed_children(this_pass):
         kind, owners = owned.store.kind, child.metadata.owner_references
         stale = [

@@ -46,6 +46,7 @@ class Pass:
         self.reads: set[ReadSlot] = set()
         self.served: dict[str, bool] = {}  # What the pass was told of optional kinds.
         self.named: set[ChildSlot] = set()  # Applied or created, and not deleted since.
+        self.pruned: set[ChildSlot] = set()
         self.obstacles: dict[ChildSlot, State] = {}
         self.failure: Interrupted | None = None  # Why a call on the writer has failed.
         self.reported: State | None = None

@@ -69,7 +69,7 @@ class Writer:
     async def apply(
         self, model: type[ObjectT], manifest: Json, *, keep: bool | None = None
     ) -> Applied[ObjectT]:
-        """Create, update, repair or adopt a child. It does not write in `finalize`.
+        """Create, update, repair or adopt a child, once in a pass. It does not write in `finalize`.
 
         Args:
             manifest: The fields that you want. The name and the namespace default to the
@@ -121,8 +121,8 @@ class Writer:
     async def prune(self) -> None:
         """Delete this parent's children that this pass has neither applied nor created.
 
-        It never deletes a kept child, a PersistentVolumeClaim, a PersistentVolume, a Namespace or a
-        CRD. After an obstacle it does nothing. A deletion that the server refuses is an obstacle.
+        Call it after those calls. It spares kept children, claims, volumes, Namespaces and CRDs.
+        After an obstacle it does nothing. A deletion that the server refuses is an obstacle.
         """
         await deletion.prune(self._pass)
 

@@ -8,8 +8,7 @@ from specstatus.check.options import say
 from specstatus.check.probe.observer import STILL_AT_WORK, Observer
 from specstatus.check.probe.target import NoStatusError
 from specstatus.check.rules.catalog import Judgement
-from specstatus.check.rules.kstatus import verdict
-from specstatus.check.rules.reading import conditions, dig, observed_generation
+from specstatus.check.rules.reading import conditions, dig, observed_generation, verdict
 from specstatus.check.rules.snapshot import TIMESTAMP, mistyped_generation
 from specstatus.check.server import brief
 from specstatus.errors import ApiError
