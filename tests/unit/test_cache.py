@@ -2,8 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from specstatus import Kind
-from specstatus.controller.watch.cache import TOMBSTONE_SECONDS, Cache
-from specstatus.controller.watch.store import Store
+from specstatus.controller.watch.store import TOMBSTONE_SECONDS, Cache, Store
 
 A, B, ELSEWHERE = ("n", "a"), ("n", "b"), ("other", "a")
 

@@ -12,7 +12,7 @@ import pytest
 from specstatus import Kind, Metadata, Model, Object, Status, ready, reconciling, stalled
 from specstatus.controller.outcome import SUPERSEDED
 from specstatus.controller.reconcile.passes import CALLS_AT_ONCE
-from specstatus.controller.watch.cache import Cache
+from specstatus.controller.watch.store import Cache
 from specstatus.errors import ApiError, UsageError
 from specstatus.kinds import ConfigMap, Secret
 from tests.unit.harness import KEY, Harness, Thing, ThingStatus, raising, until

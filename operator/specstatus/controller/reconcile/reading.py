@@ -15,11 +15,10 @@ from specstatus.controller.outcome import Interrupted, Outcome
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.reconcile.shown import ABSENT
 from specstatus.controller.traits import traits_of
-from specstatus.controller.watch.cache import Scope
 from specstatus.controller.watch.owned import Owned
 from specstatus.controller.watch.referenced import Query, Referenced
 from specstatus.controller.watch.selector import Selector
-from specstatus.controller.watch.store import Store
+from specstatus.controller.watch.store import Scope, Store
 from specstatus.errors import ApiError, UsageError
 from specstatus.names import DNS_LABEL
 from specstatus.resources import Json, Key, Kind, Object

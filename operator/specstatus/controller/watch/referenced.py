@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 
 from specstatus.controller.kube.api import Api, Request, object_path
 from specstatus.controller.kube.paging import list_all
-from specstatus.controller.watch.cache import Scope
 from specstatus.controller.watch.projections import Labels
 from specstatus.controller.watch.selector import Selector
-from specstatus.controller.watch.store import Change, Store, identify
+from specstatus.controller.watch.store import Change, Scope, Store, identify
 from specstatus.resources import Json, Key
 
 # If a larger share of a list is missing, one request for all of it is cheaper than one for each.

@@ -13,7 +13,7 @@ import aiohttp
 import msgspec
 
 from specstatus.controller.kube.api import DEEPEST, cut_short
-from specstatus.controller.watch.cache import Cache
+from specstatus.controller.watch.store import Cache
 from specstatus.resources import Model
 
 # A lone event is never delayed. A flood is read in batches, which wait for our writes' answers.

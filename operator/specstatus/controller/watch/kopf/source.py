@@ -20,11 +20,10 @@ from specstatus.controller.kube.paging import list_all
 from specstatus.controller.kube.refusals import advise
 from specstatus.controller.observe.health import Health
 from specstatus.controller.settings import Timing
-from specstatus.controller.watch.cache import Scope
 from specstatus.controller.watch.kopf.echoes import WithoutEchoes
 from specstatus.controller.watch.kopf.setup import make_registry, make_settings
 from specstatus.controller.watch.kopf.tracker import TaskTracker
-from specstatus.controller.watch.store import Store
+from specstatus.controller.watch.store import Scope, Store
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Key
 
