@@ -16,6 +16,7 @@ looks new until its record is back, so stop the operator during a restore.
 import hashlib
 import re
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -220,7 +221,7 @@ async def run_once(backup: Backup, record: dict[str, str], writer: Writer) -> St
 
     if job.metadata.uid != record.get("job"):
         message = f"Job {job.metadata.name} was deleted before its result was recorded."
-        state = stalled("JobDeleted", message, recheck_within=1)
+        state = stalled("JobDeleted", message)
     elif job.spec.suspend:
         state = job_state((await writer.apply(Job, job_manifest(backup, suspend=False))).child)
     else:
@@ -229,6 +230,8 @@ async def run_once(backup: Backup, record: dict[str, str], writer: Writer) -> St
     if state.reason in ("JobComplete", "JobFailed", "JobDeleted"):
         outcome = {"reason": state.reason, "message": state.message}
         await writer.apply(ConfigMap, {"data": record | outcome})
+        # Our own write causes no pass, and the next one must retire the Job.
+        return replace(state, recheck_within=1)
     return state
 
 

@@ -200,7 +200,8 @@ def test_a_restore_beside_the_running_operator_repeats_nothing(sandbox, first):
     schedule = Schedule(sandbox, f"{first}-first", keep=3)
     good = [schedule.first(), schedule.run_next(), schedule.run_next()]
     old = [*good, schedule.run_next(BAD)]
-    wait_for(lambda: sandbox.api.get(f"{JOBS}/{old[-1]}")["spec"]["suspend"], "the Job to retire")
+    jobs = [f"{JOBS}/{name}" for name in old]
+    wait_for(lambda: all(sandbox.api.get(job)["spec"]["suspend"] for job in jobs), "suspension")
     schedule.edit(template={"image": GOOD})
     lists = {SCHEDULES: [schedule.name], BACKUPS: old, JOBS: old, RECORDS: old}
     paths = [f"{path}/{name}" for path, names in lists.items() for name in names]

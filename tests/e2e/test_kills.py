@@ -207,10 +207,11 @@ def restored(manifests):
 
 
 def drift(run):
+    """It adds no field, since only a process that saw the drift would remove that."""
     run.merge("ConfigMap", {"data": {"a": "drift"}})
     run.merge("Secret", {"data": {"a": None}})
     run.merge("Gadget", {"spec": {"nested": {"a": {"b": 2}}}})
-    run.merge("Deployment", pods(command=["drift"], args=["drift"]))
+    run.merge("Deployment", pods(command=["drift"]))
 
 
 def roll_out_the_second(run):
@@ -328,13 +329,7 @@ SCENARIOS = [
     Scenario("an edit", before=FIRST, act=edit(SECOND), after=SECOND),
     Scenario("an edit that empties maps", before=FULL, act=edit(EMPTIED), after=EMPTIED),
     *map(refused_edit, REFUSED),
-    Scenario(
-        "a repair",
-        before=FIRST,
-        act=drift,
-        after=FIRST,
-        also=lambda run: "args" not in main_container(run),
-    ),
+    Scenario("a repair", before=FIRST, act=drift, after=FIRST),
     Scenario(
         "a rollout undo",
         before=only(FIRST, "Deployment"),

@@ -267,6 +267,8 @@ def test_the_call_changes_no_call_of_a_handler_and_every_verdict_is_true(request
         else:
             for_each(Pair.step)
         for_each(Pair.settle)
+        for pair in pairs:  # The server forgets old versions after a while.
+            pair.things[0].history()
     finish_calls()
     for_each(Pair.check_history)
 

@@ -7,14 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import Popen
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, urlsplit
 
 from specstatus.check.options import say
 from specstatus.check.probe.target import ProbeError, Target, find_target
 from specstatus.check.rules.dropped import Write
-from specstatus.errors import ApiError
+from specstatus.errors import ApiError, SandboxError
 from specstatus.resources import Json
-from specstatus.sandbox import Sandbox, SandboxError
+
+if TYPE_CHECKING:
+    from specstatus.sandbox import Sandbox
 
 # With these, some client or other would go to the user's cluster in spite of KUBECONFIG.
 _CLUSTER_VARIABLES = ("KUBERNETES_SERVICE_", "KUBERNETES_PORT", "KUBERNETES_MASTER", "HELM_KUBE")
@@ -23,7 +26,7 @@ _LINES_SHOWN = 20
 
 @dataclass(frozen=True)
 class LocalOperator:
-    sandbox: Sandbox
+    sandbox: "Sandbox"
     process: Popen[bytes]
 
     def failure(self) -> str | None:
@@ -58,6 +61,8 @@ class LocalOperator:
 def operator_in_sandbox(
     command: str, manifests: Sequence[str], sample: Json, namespace: str
 ) -> Iterator[LocalOperator]:
+    from specstatus.sandbox import Sandbox  # It is an extra, and does not run on Windows.
+
     for name in [name for name in os.environ if name.startswith(_CLUSTER_VARIABLES)]:
         del os.environ[name]
     say("Starting a sandbox")
