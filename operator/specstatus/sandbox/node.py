@@ -62,6 +62,8 @@ class Node:
         with self._lock:
             self._held_deletions.add(image)
         self._report_on_all()
+        # A deletion is immediate until the server's cache has the binding. A list waits for that.
+        self._api.get(_PODS.path())
 
     def release(self, image: str) -> None:
         """Let the pods of this image become Ready, and let those that are Terminating go."""
