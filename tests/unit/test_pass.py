@@ -337,6 +337,10 @@ class AnnotatedSecret(Object, frozen=True):
     metadata: Annotated
 
 
+class ThingWithSize(Thing, frozen=True, kw_only=True):
+    size: int
+
+
 def test_a_listed_object_that_does_not_fit_its_model_is_named():
     async def reconcile(thing, writer):
         await writer.list(AnnotatedSecret)
@@ -349,6 +353,37 @@ def test_a_listed_object_that_does_not_fit_its_model_is_named():
     asyncio.run(harness.run_pass())
     assert harness.said() == "Stalled Unreadable"
     assert "Cannot read Secret odd" in str(harness.stored())
+
+
+def test_an_unreadable_parent_stays_so_while_it_cannot_be_read_again():
+    harness = Harness(None, model=ThingWithSize)
+    harness.add_parent()
+
+    async def fail_once():
+        harness.api.before.clear()
+        await AWAY()
+
+    harness.api.before["things"] = fail_once
+    asyncio.run(harness.run_pass())
+    assert harness.said() == "Stalled Unreadable"
+
+
+def test_an_outage_just_after_a_child_has_vanished_is_no_bug():
+    async def reconcile(thing, writer):
+        await writer.apply(ConfigMap, {"data": {"size": str(thing.metadata.generation)}})
+        await writer.write_status(writer.obstacle or ready("Done", ""))
+
+    async def conflict_and_go_away():
+        harness.api.objects.pop(ConfigMap.KIND.path(*KEY), None)
+        if step := next(steps, AWAY):
+            await step()
+
+    harness, _ = run(reconcile)
+    harness.add_parent(generation=2)
+    steps = iter([raising(ApiError(409, "conflict")), None])
+    harness.api.before["configmaps"] = conflict_and_go_away
+    asyncio.run(harness.run_pass())
+    assert harness.said() == "Reconciling Retrying"
 
 
 def test_a_reconcile_that_is_not_async_is_named():

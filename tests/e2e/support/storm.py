@@ -166,7 +166,12 @@ class Storm:
     def _wrong_foos(self):
         children = {child["metadata"]["name"]: child for child in self.space.list(DEPLOYMENT)}
         foos = self.space.list(self.space.kind)
-        return [f for f in foos if not self.is_right(f, children.get(f["metadata"]["name"]))]
+        pairs = [(foo, children.get(foo["metadata"]["name"])) for foo in foos]
+        return [
+            foo
+            for foo, child in pairs
+            if not (self.is_right(foo, child) or _is_left_to_the_collector(foo, child))
+        ]
 
     def is_right(self, foo, child):
         return _is_right(foo, child)
@@ -190,6 +195,12 @@ class Storm:
 
     def _count(self):
         return len(self.space.api.get(self.space.kind.path())["items"])
+
+
+def _is_left_to_the_collector(foo, child):
+    """A kill of the API server can leave a Deployment's own foreground deletion hanging."""
+    is_hanging = child and "foregroundDeletion" in child["metadata"].get("finalizers", ())
+    return is_hanging and "deletionTimestamp" in foo["metadata"]
 
 
 def _is_right(foo, child):

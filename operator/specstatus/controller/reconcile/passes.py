@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from specstatus.conditions import State, reconciling, stalled
+from specstatus.controller.kube.refusals import refusal
 from specstatus.controller.observe.logs import about
 from specstatus.controller.outcome import NOTHING, Interrupted, Outcome, Superseded
 from specstatus.controller.reconcile.context import ChildSlot, Context, Memory, ReadSlot
 from specstatus.controller.reconcile.redaction import Redactor
 from specstatus.controller.reconcile.shown import Shown
-from specstatus.errors import UsageError
+from specstatus.errors import ApiError, UsageError
 from specstatus.resources import Json, Resource
 
 T = TypeVar("T")
@@ -134,7 +135,11 @@ class Pass:
         try:
             async with self._turns:
                 with self.calling(call.name):
-                    return await work
+                    try:
+                        return await work
+                    except ApiError as error:  # From a read. A refused write is an obstacle.
+                        state, outcome = refusal(error, self.context.timing, "Unreadable")
+                        raise Interrupted(state, outcome) from None
         except asyncio.CancelledError:
             self.failure = self.failure or self._unfinished_call(call)
             raise

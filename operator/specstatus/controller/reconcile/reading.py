@@ -10,7 +10,6 @@ from specstatus.controller.children.manifest import title_of
 from specstatus.controller.children.pod_evidence import with_pod_evidence
 from specstatus.controller.kube.api import is_addressable
 from specstatus.controller.kube.discovery import not_served
-from specstatus.controller.kube.refusals import refusal
 from specstatus.controller.outcome import Interrupted, Outcome
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.reconcile.shown import ABSENT
@@ -19,7 +18,7 @@ from specstatus.controller.watch.owned import Owned
 from specstatus.controller.watch.referenced import Query, Referenced
 from specstatus.controller.watch.selector import Selector
 from specstatus.controller.watch.store import Scope, Store
-from specstatus.errors import ApiError, UsageError
+from specstatus.errors import UsageError
 from specstatus.names import DNS_LABEL
 from specstatus.resources import Json, Key, Kind, Object
 
@@ -40,10 +39,7 @@ async def read(
     # Where the watch is interrupted, only the server knows.
     live = this_pass.reads_live or not referenced.store.is_synced(key[0] or None)
     this_pass.shown.has_cached_reads |= not live
-    try:
-        body = await referenced.read(context.api, key, this_pass.parent.metadata.key, live=live)
-    except ApiError as error:
-        raise Interrupted(*refusal(error, context.timing, "Unreadable")) from None
+    body = await referenced.read(context.api, key, this_pass.parent.metadata.key, live=live)
     if body is None:
         this_pass.shown.note(kind, key, ABSENT)
         return None
@@ -66,12 +62,9 @@ async def list_objects(
         query, live = Query(scope, parsed), this_pass.reads_live
         this_pass.reads.add((referenced, query))
         this_pass.shown.has_cached_reads |= not live
-        try:
-            found |= await referenced.list(
-                context.api, query, reader, live=live, seconds=context.timing.request
-            )
-        except ApiError as error:
-            raise Interrupted(*refusal(error, context.timing, "Unreadable")) from None
+        found |= await referenced.list(
+            context.api, query, reader, live=live, seconds=context.timing.request
+        )
     return [_show(this_pass, kind, model, key, found[key]) for key in sorted(found)]
 
 

@@ -22,7 +22,7 @@ from specstatus.controller.reconcile.status import (
 )
 from specstatus.controller.reconcile.writer import Writer
 from specstatus.controller.watch.projections import Unreadable
-from specstatus.errors import UsageError
+from specstatus.errors import ApiError, UsageError
 from specstatus.resources import Key, Resource
 
 _AuthorsFunction = Callable[[Any, Any], Awaitable[Any]]
@@ -113,8 +113,8 @@ async def _run_steps(this_pass: Pass) -> None:
     context, parent = this_pass.context, this_pass.parent
     definition = context.definition
     if isinstance(parent, Unreadable):
-        # A CRD that is fixed makes it readable, with no event.
-        await context.parents.refresh(context.api, parent.metadata.key)
+        with suppress(ApiError):  # A CRD that is fixed makes it readable, with no event.
+            await context.parents.refresh(context.api, parent.metadata.key)
         message = (
             f"The operator cannot read this object: {parent.error}."
             " Correct it, or check that the installed CRD is this operator's, with its defaults."
