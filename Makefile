@@ -99,6 +99,6 @@ FETCH_PYTHON := from specstatus.sandbox import fetch; \
 $(NEWEST_VENV)/dev: pyproject.toml constraints/dev.txt | .venv/dev
 	programs=$$($(BIN)/python -c '$(FETCH_PYTHON)') && \
 		$(BIN)/uv venv --quiet --clear --python "$$programs/python" $(NEWEST_VENV)
-	$(BIN)/uv pip install --quiet --python $(NEWEST_VENV) --only-binary :all: --compile-bytecode \
+	$(BIN)/uv pip install --quiet --python $(NEWEST_VENV) --only-binary :all: \
 		-c constraints/dev.txt -e '.[dev]'
 	@touch $@

@@ -1,4 +1,4 @@
-import compileall
+import os
 import signal
 
 from hypothesis import settings
@@ -17,10 +17,10 @@ for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
 
-
-def pytest_sessionstart(session):
-    """Under PYTHONDONTWRITEBYTECODE, each program that a test starts would compile the project."""
-    compileall.compile_dir(session.config.rootpath / "operator", quiet=2)
+# The suite is bound by CPU, and most of that goes to the programs that it starts. So Python may
+# keep its bytecode, and the control plane and kubectl collect less garbage and use fewer threads.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.update(GOGC="300", GOMEMLIMIT="2GiB", GOMAXPROCS="1")
 
 
 def pytest_addoption(parser):

@@ -70,7 +70,8 @@ def test_it_works_without_extras_and_the_tour_with_one(tmp_path, source):
 
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     url, constraints = source(tmp_path, run)
-    run("pip", "install", "--constraint", constraints, url)
+    install = ("pip", "install", "--no-compile", "--constraint", constraints)
+    run(*install, url)
 
     assert run("foo-operator", "crd").stdout == CRD_FILE.read_text()
     run("specstatus", "lint", CRD_FILE)
@@ -96,12 +97,12 @@ def test_it_works_without_extras_and_the_tour_with_one(tmp_path, source):
         sandbox.kubectl("delete", "-f", sample)
         serve(sample, programs / "kopf", "run", "--standalone", "-A", tmp_path / "handlers.py")
 
-    run("pip", "install", "--constraint", constraints, f"foo-operator[sandbox] @ {url}")
+    run(*install, f"foo-operator[sandbox] @ {url}")
     tour = run("foo-operator", "demo", SPECSTATUS_BINARIES=str(control_plane_programs()))
     assert "Verb against endpoint" in tour.stdout
     assert not tour.stderr
     # Only downloads use the other half of the extra.
-    run("pip", "install", "--constraint", constraints, "pytest")
+    run(*install, "pytest")
     downloads = ROOT / "tests/access/test_programs.py"
     run("python", "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", downloads)
     shutil.rmtree(tmp_path / "venv")

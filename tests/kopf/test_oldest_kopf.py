@@ -27,7 +27,7 @@ def run(tmp_path_factory):
     """Runs Python with the old versions first on its path, and on that of what it starts."""
     [oldest] = re.findall(r'"kopf>=([\d.]+)', (ROOT / "pyproject.toml").read_text())
     folder = tmp_path_factory.mktemp("oldest")
-    install = [PROGRAMS / "uv", "pip", "install", "--quiet", "--compile-bytecode"]
+    install = [PROGRAMS / "uv", "pip", "install", "--quiet"]
     install += [f"--python={sys.executable}", f"--target={folder}"]
     # Before 1.45, kopf cannot log in with a token through kubernetes 36.
     subprocess.run([*install, f"kopf=={oldest}", "kubernetes<36"], check=True)
