@@ -17,10 +17,8 @@ for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
 
-# The suite is bound by CPU, and most of that goes to the programs that it starts. So Python may
-# keep its bytecode, and the control plane and kubectl collect less garbage and use fewer threads.
+# Otherwise each program that a test starts would compile its modules again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-os.environ.update(GOGC="300", GOMEMLIMIT="2GiB", GOMAXPROCS="1")
 
 
 def pytest_addoption(parser):
