@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest $(PARALLEL)
 NEWEST_PYTHON ?= 3.14.8
 NEWEST_VENV := .venv-$(NEWEST_PYTHON)
 
-.PHONY: help demo test lint test-slow test-newest-python e2e-kind faults storm reconciles matching schemas bench manifests reference picture lock
+.PHONY: help demo test lint test-slow test-extended test-newest-python e2e-kind faults storm reconciles matching schemas bench manifests reference picture lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -17,7 +17,7 @@ demo: .venv/sandbox ## Tour spec and status on a real API server
 	@$(BIN)/foo-operator demo
 
 test: lint ## Lint, types, import borders, unit tests, and e2e on the sandbox
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow and not extended'
 
 lint: .venv/dev ## Only lint, types and import borders
 	$(BIN)/ruff check .
@@ -26,7 +26,10 @@ lint: .venv/dev ## Only lint, types and import borders
 	$(BIN)/lint-imports
 
 test-slow: .venv/dev ## The slower tests: faults, fail-over, packaging and the tour
-	$(PYTEST) -m slow
+	$(PYTEST) -m 'slow and not extended'
+
+test-extended: .venv/dev ## The costliest tests, which .ci/run leaves out; run them before a release
+	$(PYTEST) -m extended
 
 # Besides the unit tests, these lean most on asyncio, ssl and kopf's tasks.
 NEWEST_PYTHON_TESTS := tests/unit \

@@ -13,7 +13,7 @@ from tests.argocd.rig import NAMESPACE, Application, start_argocd
 from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.space import CRD_FILE, DEPLOY, EXAMPLES, is_in, manifest
 
-pytestmark = [pytest.mark.slow, pytest.mark.sandbox_only("it starts a sandbox of its own")]
+pytestmark = [pytest.mark.extended, pytest.mark.sandbox_only("it starts a sandbox of its own")]
 
 HEALTH_PATCH = (EXAMPLES / "argocd/health-patch.yaml").read_text()
 REFUSED = {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}

@@ -40,7 +40,7 @@ def test_it_uses_only_offered_names_and_prints_a_clean_crd(program):
 
 
 @each_example
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.sandbox_only("they start a sandbox of their own")
 def test_its_own_tests_pass(program):
     pytest_there = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--rootdir=."]

@@ -47,7 +47,7 @@ def test_foos_beside_a_hostile_tenant(
     assert tenant.webhook.calls > 20
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_web_app(request, seed, cluster, start_operator, proxy):
     options, space = install_webapp(cluster), AppSpace(cluster, {})
     request.addfinalizer(space.close)
@@ -60,7 +60,7 @@ def test_the_web_app(request, seed, cluster, start_operator, proxy):
     assert not any("hidden-" in operator.log() for operator in storm.operators)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_backups(request, seed, cluster, start_operator, proxy):
     options, space = install_backups(cluster), ScheduleSpace(cluster, {})
     request.addfinalizer(space.close)

@@ -29,7 +29,7 @@ def test_a_new_foo_costs_two_requests_until_its_deployment_moves():
         assert operator.metric("reconciles_total") == 20
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_200_foos_cost_nothing_at_rest_or_across_a_restart(cluster, space, start_operator):
     respelt = {
         "requests": {"cpu": "0.5", "memory": "1e3"},

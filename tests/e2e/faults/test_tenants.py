@@ -176,6 +176,7 @@ def test_three_seats_are_enough(request, cluster, space, start_operator, timed):
     assert 0 < operator.metric("writes_total", code="429") < 100
 
 
+@pytest.mark.extended
 def test_large_objects_cost_little_memory_at_the_start():
     def peaks():
         for operator in (
@@ -200,6 +201,7 @@ def test_large_objects_cost_little_memory_at_the_start():
     assert with_secrets < reader + 30
 
 
+@pytest.mark.extended
 def test_a_restart_over_the_largest_foos_costs_little_more_memory_than_holding_them():
     longest = "x" * 4096
     spec = {"command": [longest] * 64, "env": env(**{f"V{n}": longest for n in range(64)})}
