@@ -25,7 +25,7 @@ lint: .venv/dev ## Only lint, types and import borders
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-slow: .venv/dev ## The slower tests: faults, fail-over, packaging and the tour
+test-slow: .venv/dev ## The slower tests: faults, fail-over, upgrades and the tour
 	$(PYTEST) -m 'slow and not extended'
 
 test-extended: .venv/dev ## The costliest tests, which .ci/run leaves out; run them before a release
