@@ -68,6 +68,7 @@ def test_a_rewritten_label_stalls_and_is_named(space, operator, start_webhook, l
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_webhook_that_is_ignored_after_20_s_does_not_stop_a_write(space, operator, start_webhook):
     webhook = start_webhook(space, None, timeoutSeconds=20, failurePolicy="Ignore")
     webhook.answer = webhook.hang

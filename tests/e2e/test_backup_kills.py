@@ -20,6 +20,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.sandbox_only("it kills the operator"
 MOST_WRITES = 17
 
 
+@pytest.mark.extended
 def test_a_kill_after_any_write_ends_like_an_uncut_run(request, cluster, start_operator, proxy):
     options, space = install_backups(cluster), ScheduleSpace(cluster, {})
     request.addfinalizer(space.close)

@@ -152,6 +152,7 @@ def test_an_undo_to_a_revision_without_a_hash_is_undone_whole(space, start_opera
 
 
 @pytest.mark.parametrize("commit", [SECOND, LAST])
+@pytest.mark.extended
 def test_the_greeting_runs_unchanged(space, upgrade):
     example, path = (
         upgrade.examples / "greeting",
@@ -258,6 +259,7 @@ def test_the_replicator_runs_unchanged(space, new_space, upgrade):
     space.api.delete(path)
 
 
+@pytest.mark.extended
 def test_the_backups_run_unchanged(cluster, space, upgrade):
     def backups():
         return [backup["metadata"]["name"] for backup in space.list(example_kind("Backup"))]

@@ -102,6 +102,7 @@ def test_frozen_connections(space, start_operator, proxy, timed):
 
 @pytest.mark.parametrize("refused", ["everything", "writes"])
 @pytest.mark.parametrize("code", [429, 500])
+@pytest.mark.extended
 def test_a_long_refusal(request, space, start_operator, proxy, timed, code, refused):
     operator = start_operator(via=proxy)
     space.create_ready()

@@ -113,6 +113,7 @@ def test_a_permission_is_revoked_while_running(space, start_operator, timed, per
 
 
 @pytest.mark.parametrize("source", ["token file", "exec plugin"])
+@pytest.mark.extended
 def test_credentials_are_replaced(cluster, space, start_operator, tmp_path, timed, source):
     account, file = Account(space), tmp_path / "credential"
     version = "client.authentication.k8s.io/v1"
