@@ -82,7 +82,8 @@ def test_cluster_scoped_parents_that_hang_leave_workers_for_the_others(
     webhook.answer = webhook.hang
     hanging = [cluster_parent_with_a_child_in(hostile) for _ in range(100)]
     wait_for(lambda: webhook.calls >= 16, "all the workers to hang")
-    with timed("A cluster-scoped parent is served beside 100 behind a dead webhook", 5):
+    # Hanging writes can fill our seats in Priority and Fairness, which shares them out every 10 s.
+    with timed("A cluster-scoped parent is served beside 100 behind a dead webhook", 15):
         cluster_parent_with_a_child_in(other).wait()
     assert {cluster_parent.get()["status"]["observedGeneration"] for cluster_parent in hanging} == {
         -1
