@@ -1,182 +1,167 @@
-"""Foo as a plain kopf operator. Run: kopf run --standalone -A -m foo_operator.handlers"""
+"""Foo as a plain kopf operator: which events matter, and then look, apply, judge and report.
 
-import asyncio
-import json
+    kopf run --standalone -A -m foo_operator.handlers
+
+It needs kopf 1.45 and kubernetes 37. To copy it, edit this file, and take client.py and runner.py
+as they are: they hold the timeouts, threads and retries. docs/make-it-your-own.md has the steps.
+"""
+
 import logging
-import re
-import sys
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
-from weakref import WeakValueDictionary
 
 import kopf
 import msgspec
-import yaml
-from kubernetes.client import ApiClient, CustomObjectsApi
-from kubernetes.client.exceptions import ConflictException, NotFoundException
+from kubernetes.client import ApiException, CustomObjectsApi
 
+from foo_operator import client
 from foo_operator.deployment import desired_deployment, observed_status
-from foo_operator.model import POD_LABEL, Foo
-from specstatus import Json, State, reconciling, rollout_state, stalled, status_patch
+from foo_operator.model import FOO, POD_LABEL, Foo
+from foo_operator.runner import Runner, owners_of
+from specstatus import Json, Kind, State, reconciling, rollout_state, stalled, status_patch
 from specstatus.kinds import Deployment
 
-MANAGER = "foo-operator"  # As in reconcile.py, so that each can remove a field that the other set.
-APPLY = "application/apply-patch+yaml"
+# The server records who set each field, so that a later apply can remove the ones that we drop.
+FIELD_MANAGER = "foo-operator"
 
-undiscovered = {"foos", "deployments"}
-own_writes: set[str] = set()  # The resourceVersions whose events have yet to arrive.
-timers: dict[tuple[str, str], asyncio.TimerHandle] = {}
-locks = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
-threads = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(8))
-
-kopf.on.login()(kopf.login_via_client)  # So that kopf and `api` talk to the same cluster.
+logger = logging.getLogger(__name__)
 
 
-@kopf.on.startup()
-async def configure(settings: kopf.OperatorSettings, **_: Any) -> None:
-    settings.scanning.disabled = True  # So it needs no permission on CRDs or namespaces.
-    settings.persistence.finalizer = "try.com/unused"  # Else kopf removes other operators' one.
-    settings.watching.label_selectors["apps", "v1", "deployments"] = POD_LABEL
-    settings.process.ultimate_exiting_timeout = 10  # After a failed login, kopf can hang.
-    loop = asyncio.get_running_loop()
-    loop.set_default_executor(ThreadPoolExecutor(32))
-    # kopf looks for a kind only once. Without it, kopf would watch nothing and look healthy.
-    loop.call_later(20, lambda: undiscovered and sys.exit(f"Discovery has no {min(undiscovered)}."))
+# on.create and on.update see only a change of the spec or the metadata, and keep their notes in
+# annotations. on.event sees every change, also one of the status, and writes nothing.
+@kopf.on.event("try.com", "v1alpha1", "foos")
+async def on_foo_event(event: kopf.RawEvent, **_: Any) -> None:
+    runner.reconcile_soon(event)
 
 
-def foos_and_deployments(resource: kopf.Resource) -> bool:
-    undiscovered.discard(resource.plural)
-    return resource.plural in ("foos", "deployments")
+# When pods are lost, only the Deployment changes. Its owner reference leads to the Foo.
+@kopf.on.event("apps", "v1", "deployments")
+async def on_child_event(event: kopf.RawEvent, **_: Any) -> None:
+    runner.reconcile_owner_soon(event)
 
 
-# Unlike on.create and on.update, on.event writes nothing to the object, and sees a changed status.
-@kopf.on.event(foos_and_deployments, group="try.com", version="v1alpha1")
-@kopf.on.event(foos_and_deployments, group="apps", version="v1")
-async def on_event(meta: kopf.Meta, **_: Any) -> None:
-    await run_pass(meta["namespace"], meta["name"], meta["resourceVersion"])
+def reconcile(namespace: str, name: str) -> State | None:
+    """It is not told what changed. It looks at what is, so it can run again at any time."""
+    # Look. The Foo comes last, so that we never put back a child that has just gone with its Foo.
+    deployment = client.read(Deployment.KIND, namespace, name)
+    foo = client.read(FOO, namespace, name)
+    if foo is None:
+        return None  # Kubernetes deletes the children of a deleted owner.
 
-
-async def run_pass(namespace: str, name: str, version: str | None = None) -> None:
-    """A Deployment has its Foo's name. kopf never retries on.event, so a timer does."""
-    key, loop = (namespace, name), asyncio.get_running_loop()
-    # One pass at a time for each Foo. A webhook that hangs holds only its namespace's threads.
-    async with locks.setdefault(key, asyncio.Lock()), threads[namespace]:
-        if version in own_writes:  # Else a message with a time in it would be written for ever.
-            own_writes.remove(version)
-            return
-        if timer := timers.pop(key, None):
-            timer.cancel()
-        try:
-            delay = await asyncio.to_thread(reconcile, namespace, name)
-        except ConflictException:  # Something has changed since we read it.
-            delay = 1
-        except Exception as error:
-            if re.match(r'Unauthorized$|\S+ "\S+" is forbidden: User ', message_of(error)):
-                sys.exit(f"The API server refuses the operator: {message_of(error)}")
-            logging.warning("Will retry %s/%s: %r", namespace, name, message_of(error))
-            delay = 5
-        if delay:
-            timers[key] = loop.call_later(delay, lambda: loop.create_task(run_pass(*key)))
-
-
-def reconcile(namespace: str, name: str) -> float | None:
-    """Look at what is, make it what the spec asks, and say so. Returns when to look again."""
-    foo_at = ("try.com", "v1alpha1", namespace, "foos", name)
-    # The Foo is read last, so that we do not put back a Deployment that went with its Foo.
-    child, foo = read("apps", "v1", namespace, "deployments", name), read(*foo_at)
-    if not foo:
-        return None
-    state, child = converge(foo, child)
-    fields = msgspec.to_builtins(observed_status(name, msgspec.convert(child, Deployment | None)))
+    fields: Json = {}
     try:
-        # The patch adds observedGeneration and the conditions. Only /status would store it.
-        if patch := status_patch(foo, state, fields):
-            foo = api().patch_namespaced_custom_object_status(*foo_at, patch, field_manager=MANAGER)
-            own_writes.add(foo["metadata"]["resourceVersion"])
-    except NotFoundException:
-        if (present := read(*foo_at)) and present["metadata"]["uid"] == foo["metadata"]["uid"]:
-            sys.exit("The CRD foos.try.com has no status subresource. Apply the CRD again.")
-    # Even at rest we look again, because kopf misses a deletion while its watch is down.
-    return state.recheck_within or (10 if state.failure else 300)
-
-
-def converge(foo: Json, child: Json | None) -> tuple[State, Json | None]:
-    """Returns the State and our own Deployment, also after a failure: the spec was observed."""
-    owners = child["metadata"].get("ownerReferences", []) if child else []
-    ours = child if any(owner["uid"] == foo["metadata"]["uid"] for owner in owners) else None
-    is_an_earlier_foos = not ours and any(owner["kind"] == "Foo" for owner in owners)
-    if "deletionTimestamp" in foo["metadata"]:
-        return reconciling("Deleting", "The Foo is being deleted."), ours
-    if child and ("deletionTimestamp" in child["metadata"] or is_an_earlier_foos):
-        return reconciling("WaitingForName", "The old Deployment must go.", recheck_within=2), None
-    if child and not ours:
-        return stalled("NameTaken", "Another Deployment has this name. Delete it."), None
-    try:
-        ours = apply_deployment(foo, ours)
-    except ConflictException:
-        raise
+        fields = status_fields(foo, deployment)
+        manifest = desired_deployment(msgspec.convert(foo, Foo))
+        deployment = apply(foo, Deployment.KIND, name, manifest, deployment)
+        state = judge(foo, deployment)
+    except client.Conflict:
+        raise  # What we saw is out of date, which is no failure. The runner calls us again.
     except Exception as error:
-        return state_after(error), ours
-    if ours and ours["spec"]["replicas"] != foo["spec"]["replicas"]:
-        return stalled("ChildAltered", "Admission changes the Deployment's replicas."), ours
-    return rollout_state(ours, foo), ours
+        state = judge_failure(error)
+
+    # A failure is reported too. Otherwise the Ready of an earlier spec would stay.
+    report(foo, state, fields)
+    return state
 
 
-def apply_deployment(foo: Any, child: Json | None) -> Any:
-    """Returns the Deployment, or None if it is new: the client drops the body of a 201."""
-    namespace, name = foo["metadata"]["namespace"], foo["metadata"]["name"]
+class Obstacle(Exception):
+    """A child must not be applied now. `state` says why."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+
+def apply(foo: Json, kind: Kind, name: str, manifest: Json, found: Json | None) -> Json:
+    """Make a child match its manifest, and return it. `found` is what we saw under its name."""
+    if "deletionTimestamp" in foo["metadata"]:
+        raise Obstacle(reconciling("Deleting", "The Foo is being deleted."))
+    if found:
+        owner_uid = owners_of(found, FOO).get(foo["metadata"]["name"])
+        belongs_to_an_earlier_foo = owner_uid not in (None, foo["metadata"]["uid"])
+        if belongs_to_an_earlier_foo or "deletionTimestamp" in found["metadata"]:
+            message = f"Waiting for the old {kind.name} {name} to go."
+            raise Obstacle(reconciling("WaitingForName", message, recheck_within=2))
+        if owner_uid is None:
+            message = f"The {kind.name} {name} is not this Foo's. Give the Foo another name."
+            raise Obstacle(stalled("NameTaken", message))
+
     metadata = {
+        "namespace": foo["metadata"]["namespace"],
         "name": name,
-        "labels": {POD_LABEL: name, "app.kubernetes.io/managed-by": MANAGER},
-        "ownerReferences": [kopf.build_owner_reference(foo)],
-        # With this, an apply only creates. So does a POST, but no apply could remove its fields.
-        "resourceVersion": "1",
+        "labels": {
+            POD_LABEL: foo["metadata"]["name"],
+            "app.kubernetes.io/managed-by": FIELD_MANAGER,
+        },
+        "ownerReferences": [kopf.build_owner_reference(foo)],  # type: ignore[arg-type]
     }
-    if child:  # The apply conflicts unless the Deployment is still the one that we have read.
-        metadata |= {key: child["metadata"][key] for key in ("uid", "resourceVersion")}
-    body = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata}
-    body |= desired_deployment(msgspec.convert(foo, Foo))
-    child_at = ("apps", "v1", namespace, "deployments", name)
-    return api().patch_namespaced_custom_object(
-        *child_at, body, field_manager=MANAGER, force=True, _content_type=APPLY
-    )
+    return client.apply(kind, metadata, manifest, FIELD_MANAGER, if_still=found)
 
 
-def state_after(error: Exception) -> State:
-    """Helm and Flux give up at the first Stalled, so that is only for what needs a person."""
-    message = message_of(error)
-    if isinstance(error, msgspec.ValidationError):
-        return stalled("Unreadable", message)
-    will_pass = "is being terminated" in message or "cannot find RESTMapping" in message
-    if getattr(error, "status", None) in (400, 403, 422) and not will_pass:
+def judge(foo: Json, deployment: Json) -> State:
+    """Ready needs evidence that this spec is rolled out. An accepted write is no evidence."""
+    if deployment["spec"]["replicas"] != foo["spec"]["replicas"]:
+        return stalled("ChildAltered", "Admission changes the Deployment's replicas.")
+    # This reads the Deployment as others should read a Foo: it believes the counts of pods only
+    # once the Deployment's observedGeneration has reached its generation.
+    return rollout_state(deployment, foo)
+
+
+def judge_failure(error: Exception) -> State:
+    """A failure is Stalled if a person must act, and Reconciling if it can pass by itself.
+
+    Helm and Flux give up at the first Stalled, so a short outage must never be reported as one.
+    We try again in both cases, so a stall ends when its cause has gone.
+    """
+    if isinstance(error, Obstacle):
+        return error.state
+    message = client.message_of(error)
+    if client.is_transient(error):  # Such as a timeout, throttling, or a server that restarts.
+        return reconciling("Retrying", message, failure=True)
+    if isinstance(error, ApiException):  # The server would refuse the same request again.
         return stalled("QuotaExceeded" if "exceeded quota" in message else "ChildRejected", message)
-    return reconciling("Retrying", message, failure=True)
+    if isinstance(error, msgspec.ValidationError):  # The Foo does not fit model.py.
+        return stalled("Unreadable", message)
+    logger.error("The operator has a bug.", exc_info=error)
+    return stalled("InternalError", f"{type(error).__name__}. The operator's log says where.")
 
 
-def message_of(error: Any) -> str:
-    try:
-        return str(json.loads(error.body)["message"])
-    except (AttributeError, KeyError, TypeError, ValueError):  # It is not the server's answer.
-        return str(error)
+def status_fields(foo: Json, deployment: Json | None) -> Json:
+    """What a Foo reports beside its conditions. The pods of somebody else do not count."""
+    is_ours = deployment and foo["metadata"]["uid"] in owners_of(deployment, FOO).values()
+    ours = msgspec.convert(deployment, Deployment) if is_ours else None
+    return dict(msgspec.to_builtins(observed_status(foo["metadata"]["name"], ours)))
 
 
-def read(*where: str) -> Any:
-    try:
-        return api().get_namespaced_custom_object(*where)
-    except NotFoundException:
-        return None
+def report(foo: Json, state: State, fields: Json) -> None:
+    """Write the status of the Foo that we looked at, if it has changed."""
+    # This turns the State into the conditions Ready, Reconciling and Stalled. It also sets the two
+    # values below. They are spelled out here because every status needs them, however it is built.
+    patch = status_patch(foo, state, fields)
+    if patch is None:
+        return
+    metadata = foo["metadata"]
+
+    # The server raises the generation at each edit of the spec, and leaves the old Ready in place.
+    # observedGeneration says which spec the status is about. While it is behind, clients wait.
+    patch["status"]["observedGeneration"] = metadata["generation"]
+
+    # With the resourceVersion, the server refuses the write if the Foo has changed since we looked.
+    # Without it, we could erase a condition that somebody has just added, or put our Ready on a new
+    # Foo of the same name.
+    patch["metadata"]["resourceVersion"] = metadata["resourceVersion"]
+
+    # This method writes to /status. The CRD has the status subresource, so the main endpoint drops
+    # any status that it is sent, and still answers OK. That is why a status vanishes when it is
+    # written with patch_namespaced_custom_object, `kubectl apply` or `kubectl edit`.
+    written = CustomObjectsApi(client.connection()).patch_namespaced_custom_object_status(
+        group=FOO.group,
+        version=FOO.version,
+        plural=FOO.plural,
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        body=patch,
+        field_manager=FIELD_MANAGER,
+    )
+    runner.ignore_event_of(written)
 
 
-class Client(ApiClient):  # type: ignore[misc]
-    def call_api(self, method: str, url: str, headers: Json, body: Any, *_: Any, **__: Any) -> Any:
-        # The client would send JSON, but the server reads YAML and refuses JSON's escaped emoji.
-        if headers.get("Content-Type") == APPLY:
-            body = yaml.safe_dump(body, default_style='"')
-        return super().call_api(method, url, headers, body, _request_timeout=40)
-
-
-@cache
-def api() -> Any:
-    return CustomObjectsApi(Client())  # It speaks plain dicts, for Deployments too.
+runner = Runner(reconcile, parent=FOO, children=[Deployment.KIND], child_label=POD_LABEL)

@@ -18,7 +18,7 @@ spec:
             - --module=foo_operator.handlers
             - --standalone
             - --all-namespaces
-            - --liveness=http://0.0.0.0:8080/healthz
+            - --liveness=http://*:8080/healthz # Every address. 0.0.0.0 would leave out IPv6.
             - --log-format=json
           env:
             # Without it kopf looks for our user's name, and crashes because the image has none.
