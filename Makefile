@@ -36,6 +36,7 @@ NEWEST_PYTHON_TESTS := tests/unit \
 	tests/access/test_client.py \
 	tests/access/test_operator.py::test_it_passes_an_https_proxy \
 	tests/access/test_operator.py::test_sigterm_ends_it_and_a_plugin_that_hangs \
+	tests/e2e/foo/test_plain_kopf_connection.py::test_certificates_without_key_identifiers_are_named \
 	tests/e2e/test_passes.py \
 	tests/e2e/test_kopf_source.py \
 	tests/e2e/faults/test_process.py::test_a_dead_kopf_task_is_restarted \

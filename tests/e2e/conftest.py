@@ -146,6 +146,24 @@ def start_operator(request, cluster, no_operator, start_proxy):
 
 
 @pytest.fixture
+def start_plain_kopf(cluster, no_operator, start_proxy):
+    """The same for Foo on plain kopf. `kubeconfig` has settings for the cluster in that file."""
+    started = []
+
+    def start(*flags, kubeconfig=None, **options):
+        started.append(operator := PlainKopfProcess(cluster, *flags, **options))
+        if kubeconfig:
+            operator.set_in_kubeconfig(kubeconfig)
+        operator.start()
+        return operator
+
+    yield start
+    for operator in started:
+        operator.kill()
+        print(operator.log())
+
+
+@pytest.fixture
 def start_proxy(cluster):
     started = []
 

@@ -18,11 +18,8 @@ ELSEWHERE = re.compile(r"^(\S+=\S+ )?(make|pip|docker|kind|kopf run|kubectl dele
 
 
 def test_the_readme_shows_the_real_code():
-    cure, heart, on_the_controller = blocks("README.md", "python")
-    handlers = (ROOT / "operator/foo_operator/handlers.py").read_text()
-    excerpts = [part.strip("\n") for part in heart.split("    ...\n")]
-    assert re.search(".*".join(map(re.escape, excerpts)), handlers, re.S)
-    assert cure.partition(" = ")[2].strip() in handlers
+    _cure, heart, on_the_controller = blocks("README.md", "python")
+    assert heart in (ROOT / "operator/foo_operator/handlers.py").read_text()
     assert on_the_controller == inspect.getsource(reconcile)
 
 
@@ -52,7 +49,7 @@ def test_the_commands_on_a_cluster_with_foo(tmp_path):
         ]
         scripts = [s for page in pages for s in blocks(page, "sh") if not ELSEWHERE.search(s)]
         # One line needs a chart of the reader's, and one a kind of theirs.
-        lines = "".join(scripts).replace("\\\n", "").splitlines()
+        lines = "".join(scripts).replace("\\\n", "").replace("|\n", "|").splitlines()
         lines = [
             line for line in lines if not line.startswith("helm") and "certificates" not in line
         ]

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 
 import pytest
 import yaml
 
 from specstatus.sandbox import Sandbox, wait_for
+from tests.e2e.support.pages import commands_with
 from tests.e2e.support.space import (
     DEPLOY,
     DEPLOYMENT,
@@ -109,21 +111,37 @@ def reinstall(cluster, operator):
 
 
 @on_kind
-def test_a_switch_to_plain_kopf_and_back_restarts_no_pod(space, operator, reinstall):
+def test_a_switch_to_plain_kopf_and_back_has_no_overlap_and_restarts_no_pod(
+    cluster, space, operator, reinstall
+):
     space.create_ready("running", replicas=2)
     space.create_ready(replicas=0, env=env(FIRST="1"))
     pods = space.pod_identities("running")
+    stop, _apply = commands_with("--cascade=foreground", "docs/foo.md").splitlines()
     for install, variable in ((PLAIN_KOPF, "SECOND"), (DEPLOY, "THIRD")):
-        [old] = operator.pods()
+        cluster.kubectl(*stop.split()[1:])
+        assert operator.pods() == []
         assert "PodSecurity" not in operator.kubectl("apply", "-k", install).stderr
         operator.kubectl("rollout", "status", "deploy/foo-operator", "--timeout=120s")
-        wait_for(lambda old=old: old not in operator.pods(), "the other operator to go")
         space.edit(env=env(**{variable: "1"}))
         space.ready()
         assert container(space.child())["env"] == env(**{variable: "1"})
-        assert ("'on_event' succeeded" in operator.log()) == (install == PLAIN_KOPF)
+        assert ("'on_foo_event' succeeded" in operator.log()) == (install == PLAIN_KOPF)
         space.ready("running")
         assert space.pod_identities("running") == pods
+
+
+@on_kind
+def test_plain_kopf_listens_for_its_liveness_probe_in_both_families(operator, reinstall):
+    def listens_in(table):
+        sockets = operator.kubectl("exec", "deploy/foo-operator", "--", "cat", table).stdout
+        return re.search(rf" 0+:{8080:X} 0+:0000 0A ", sockets)  # 0A is the state LISTEN.
+
+    operator.stop()
+    operator.kubectl("apply", "-k", PLAIN_KOPF)
+    operator.kubectl("rollout", "status", "deploy/foo-operator", "--timeout=120s")
+    assert listens_in("/proc/net/tcp")
+    assert listens_in("/proc/net/tcp6")
 
 
 @on_kind

@@ -1,5 +1,5 @@
 # Foo on plain kopf, from the same image. Every object has the name that it has in deploy/, so each
-# install replaces the other, and the two operators never run side by side for long.
+# install replaces the other. docs/foo.md says how to switch without an overlap.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,5 +1,6 @@
 """The operator under test: a process on the sandbox, a pod on kind."""
 
+import json
 import re
 import signal
 import sys
@@ -174,7 +175,8 @@ class PlainKopf(Operator):
 class PlainKopfProcess(PlainKopf, OperatorProcess):
     """With the overlay's permissions, but under an account of its own beside the Controller's."""
 
-    def __init__(self, sandbox, *flags, via=None):
+    def __init__(self, sandbox, *flags, via=None, env=None, beside=()):
+        """`beside` are files that kopf loads before Foo's module."""
         role = yaml.safe_load((PLAIN_KOPF / "permissions.yaml").read_bytes())
         self.account = f"plain-kopf-{uuid4().hex[:8]}"
         metadata = {"name": self.account}
@@ -188,14 +190,25 @@ class PlainKopfProcess(PlainKopf, OperatorProcess):
         }
         manifests = yaml.safe_dump_all([role | {"metadata": metadata}, account, binding])
         sandbox.kubectl("apply", "--namespace=foo-system", "-f-", stdin=manifests)
-        super().__init__(sandbox, via=via, account=self.account)
-        self.flags = flags or ["--all-namespaces"]
+        super().__init__(sandbox, via=via, account=self.account, env=env)
+        self.flags = [*(flags or ["--all-namespaces"]), *beside]
+
+    def set_in_kubeconfig(self, cluster):
+        path = Path(self.env["KUBECONFIG"])
+        config = json.loads(path.read_text())
+        config["clusters"][0]["cluster"] |= cluster
+        path.write_text(json.dumps(config))
+
+    def last_words(self):
+        """The last line that it printed before it exited with an error."""
+        assert self.process.wait(120) == 1, self.log()
+        return self.log().strip().splitlines()[-1]
 
     def start(self):
         """Like a kubelet, this also starts it again after it has exited."""
         if not self.running:
             self.process, self.address = None, f"http://127.0.0.1:{free_ports(1)[0]}"
-            self.command = [Path(sys.executable).with_name("kopf"), "run", "--standalone"]
+            self.command = [sys.executable, "-m", "kopf", "run", "--standalone"]
             self.command += [*self.flags, f"--liveness={self.address}/healthz"]
             self.command += ["-m", "foo_operator.handlers"]
             super().start()

@@ -51,6 +51,10 @@ class Proxy:
         """Requests wait here, unseen by the server. Those whose sender gives up are dropped."""
         self._holds.append(when)
 
+    def release(self):
+        """Ends only the holds."""
+        self._holds = []
+
     def stall_watches(self, plural="", when=None):
         """Events wait here, and are then delivered late."""
         self._stalled_watches.append(when or watches(plural))

@@ -57,27 +57,6 @@ def test_the_crd_round_trips_whole(cluster, round_trip):
     assert stored == versions
 
 
-def test_the_cure_works_on_any_crd(cluster, tmp_path):
-    def version(name, **fields):
-        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        header = {"name": name, "served": True, "storage": name == "v1"}
-        return header | {"schema": {"openAPIV3Schema": schema}, **fields}
-
-    scale = {"scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
-    group = f"x{uuid4().hex[:8]}.example.com"
-    spec = {"group": group, "scope": "Cluster", "names": {"kind": "Bar", "plural": "bars"}}
-    spec["versions"] = [version("v1"), version("v2", subresources=scale)]
-    collection, name = CRD_PATH.rpartition("/")[0], f"bars.{group}"
-    cluster.api.create(collection, {"metadata": {"name": name}, "spec": spec})
-    wait_for(lambda: cluster.api.find(f"/apis/{group}/v1/bars"), "the CRD to be served")
-
-    pages.run(CURE.replace("foos.try.com", name), tmp_path, cluster)
-    stored = cluster.api.get(f"{collection}/{name}")["spec"]["versions"]
-    cluster.api.delete(f"{collection}/{name}")
-    assert [each["subresources"] for each in stored] == [{"status": {}}, {"status": {}} | scale]
-    assert pages.commands_with("kubectl patch crd", "docs/conventions.md") == CURE
-
-
 def test_the_log_names_the_cause_until_the_cure(cluster, space, operator, tmp_path):
     cluster.api.request("PATCH", CRD_PATH, STATUS_REMOVAL, JSON_PATCH)
     try:

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from specstatus.sandbox import wait_for
-from tests.e2e.support.operators import PlainKopfProcess
 from tests.e2e.support.proxy import writes
 from tests.e2e.support.space import (
     CRD_FILE,
@@ -30,22 +29,6 @@ pytestmark = [pytest.mark.sandbox_only("it starts processes"), pytest.mark.slow]
 @pytest.fixture
 def implementation():
     return "plain-kopf"
-
-
-@pytest.fixture
-def start_plain_kopf(cluster, no_operator, start_proxy):
-    """It asks for start_proxy only so that the proxies outlive the processes."""
-    started = []
-
-    def start(*flags, via=None):
-        started.append(PlainKopfProcess(cluster, *flags, via=via))
-        started[-1].start()
-        return started[-1]
-
-    yield start
-    for operator in started:
-        operator.kill()
-        print(operator.log())
 
 
 def message(foo):
@@ -160,8 +143,7 @@ def test_it_exits_after_a_start_during_incomplete_discovery(start_proxy, start_p
         proxy.hide_group(group)
         blind[plural] = start_plain_kopf(via=proxy)
     for plural, operator in blind.items():
-        assert operator.process.wait(90) == 1
-        assert f"Discovery has no {plural}." in operator.log()
+        assert f"Discovery has no {plural}." in operator.last_words()
 
 
 @pytest.mark.parametrize("lost", ["a permission", "its login"])
@@ -224,13 +206,72 @@ def test_the_deployment_of_an_earlier_foo_is_no_stall(space, operator, recorder)
     assert not any(is_in(foo, "Stalled") for foo in recorder.written(space.ready()))
 
 
-def test_another_kopf_operators_finalizer_stays(space, operator):
-    def set_finalizers(finalizers):
-        space.api.merge(space.child_path(), {"metadata": {"finalizers": finalizers}})
+@pytest.mark.parametrize(
+    "owner",
+    [
+        {"apiVersion": "samplecontroller.k8s.io/v1alpha1", "kind": "Foo", "name": "a"},
+        {"apiVersion": "try.com/v1alpha1", "kind": "Foo", "name": "b"},
+    ],
+    ids=["a Foo of another group", "a Foo of another name"],
+)
+def test_another_owners_deployment_is_name_taken(space, operator, owner):
+    # The garbage collector deletes the child of an absent Foo, but leaves that of an unknown kind.
+    uid = space.create("b", replicas=0)["metadata"]["uid"]
+    space.create_stranger(ownerReferences=[owner | {"uid": uid, "controller": True}])
+    space.create()
+    foo = space.wait(lambda foo: foo["status"]["observedGeneration"] == 1)
+    assert is_in(foo, "Stalled", "NameTaken")
+    assert message(foo) == "The Deployment a is not this Foo's. Give the Foo another name."
 
+
+def test_ready_goes_with_the_owner_reference(space, operator):
     space.create_ready(replicas=0)
-    set_finalizers(theirs := ["kopf.zalando.org/KopfFinalizerMarker"])
-    space.edit(replicas=1)
+    space.api.merge(space.child_path(), {"metadata": {"ownerReferences": None}})
+    space.stalled("NameTaken")
+
+
+@pytest.mark.parametrize("function", ["_container", "FooStatus"])
+def test_a_bug_is_an_internal_error_with_a_traceback(space, start_plain_kopf, tmp_path, function):
+    (bug := tmp_path / "bug.py").write_text(
+        "from foo_operator import deployment\n"
+        f"deployment.{function} = lambda *_, **__: dict()['hunter2']\n"
+    )
+    operator = start_plain_kopf(beside=[bug])
+    space.create()
+    foo = space.wait(lambda foo: foo["status"]["observedGeneration"] == 1)
+    assert is_in(foo, "Stalled", "InternalError")
+    assert message(foo) == "KeyError. The operator's log says where."
+    assert 'bug.py", line 2' in operator.log()
+
+
+def test_a_webhook_that_refuses_with_409_is_no_race(space, operator, start_webhook):
+    start_webhook(space, refusing(409, "Not today."))
+    space.create()
+    assert "Not today." in message(space.stalled("ChildRejected"))
+
+
+def test_after_a_rollout_undo_it_puts_back_only_its_own_fields(space, operator):
+    space.create_ready(replicas=0, image="app:1", command=["old"])
+    space.edit(image="app:2", command=None)
     space.ready()
-    assert space.child()["metadata"].get("finalizers") == theirs
-    set_finalizers(None)
+    space.kubectl("rollout", "undo", "deploy/a")
+    child = space.wait_child(lambda child: container(child)["image"] == "app:2")
+    assert container(child)["command"] == ["old"]
+
+
+def test_it_outlasts_an_outage_or_exits_with_the_cause(cluster, space, start_plain_kopf):
+    def is_ready():
+        if not operator.running:
+            assert "The API server refuses the operator: " in operator.last_words()
+            operator.start()
+        return is_in(space.get(), "Ready")
+
+    operator = start_plain_kopf()
+    space.create_ready(replicas=0)
+    cluster.kill_api_server()
+    try:
+        operator.wait_until_logged("ClientConnectorError")
+    finally:
+        cluster.start_api_server()
+    space.edit(port=80)
+    wait_for(is_ready, "Ready", timeout=120)
