@@ -63,16 +63,9 @@ def test_a_proxy_that_is_down_is_named(start_plain_kopf, closed):
     assert f"port={closed.partition(':')[2]}" in said
 
 
-def test_kopf_gives_up_with_the_cause_if_it_needs_tls_server_name(
-    cluster, start_plain_kopf, tmp_path
-):
-    (hurry := tmp_path / "hurry.py").write_text(
-        "import kopf\n"
-        "@kopf.on.startup()\n"
-        "def hurry(settings, **_): settings.networking.error_backoffs = []\n"
-    )
+def test_kopf_gives_up_with_the_cause_if_it_needs_tls_server_name(cluster, start_plain_kopf):
     kubeconfig = {"server": f"https://localhost:{cluster.port}", "tls-server-name": "127.0.0.1"}
-    said = start_plain_kopf(kubeconfig=kubeconfig, beside=[hurry]).last_words()
+    said = start_plain_kopf(kubeconfig=kubeconfig).last_words()
     assert "certificate is not valid for 'localhost'" in said
 
 
