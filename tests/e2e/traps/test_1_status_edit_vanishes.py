@@ -171,7 +171,7 @@ def test_a_restore_loses_the_status_and_a_second_request_brings_it_back(
     assert space.ready("my-foo")["status"]["observedGeneration"] == 2
     operator.stop()
     commands = pages.commands_with("backup.json", "docs/conventions.md")
-    second_request = commands.index("kubectl patch")
+    second_request = commands.index("jq ")
 
     follow(commands[:second_request])
     assert "an outside id" in (tmp_path / "backup.json").read_text()
