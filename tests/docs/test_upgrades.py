@@ -251,8 +251,10 @@ def move_to_a_second_version(it, statuses):
         "KUBECACHEDIR": str(it.folder / "kubectl-cache"),
         "KUBERC": "off",
     }
+    note = it.parents()["Note", "note"]["metadata"]
     for kind in it.parent_kinds():
         subprocess.run(["bash", "-c", commands.replace("notes", kind.plural)], env=env, check=True)
+    assert it.parents()["Note", "note"]["metadata"]["resourceVersion"] != note["resourceVersion"]
     it.install(3, "crd")
     assert it.api.find(replace(it.kind("Note"), api_version="example.com/v1").path()) is None
     it.wait_until(it.statuses, statuses)

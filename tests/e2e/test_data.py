@@ -1,7 +1,9 @@
 """Data outlives a rollback, a restore, a parent, and a move from another operator."""
 
+import asyncio
 import json
 import secrets
+from pathlib import Path
 
 import pytest
 
@@ -122,6 +124,40 @@ def test_a_kept_child_is_repaired_and_a_copy_of_it_is_not_ours(space):
     assert parent.child("ConfigMap", "copy") == copy
 
 
+def test_keep_holds_beside_a_refused_manifest(space):
+    parent = start(space, call("apply", "PersistentVolumeClaim", CLAIM))
+    before = parent.child("PersistentVolumeClaim")["spec"]
+    refused = {"spec": CLAIM["spec"] | {"accessModes": ["ReadWriteMany"]}}
+    parent.give(calls=[call("apply", "PersistentVolumeClaim", refused, keep=True)])
+    parent.wait("Stalled", "ChildRejected")
+    space.kubectl("delete", f"parent/{parent.name}", "--cascade=foreground")
+    claim = parent.child("PersistentVolumeClaim")
+    assert (claim["spec"], "deletionTimestamp" in claim["metadata"]) == (before, False)
+
+
+async def stop_keeping_when_told(parent, writer):
+    folder = Path(parent.given["folder"])
+    (folder / "started").touch()
+    while not (folder / "go on").exists():  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    try:
+        await getattr(writer, parent.given["verb"])(Secret, {}, keep=False)
+    finally:
+        (folder / "ended").touch()
+
+
+@pytest.mark.parametrize("verb", ["create", "apply"])
+def test_a_kept_child_gets_no_owner_that_has_gone(space, tmp_path, verb):
+    parent = start(space, call(verb, "Secret", {}, keep=True))
+    before = parent.child("Secret")
+    parent.switch_to(stop_keeping_when_told, folder=str(tmp_path), verb=verb)
+    wait_for((tmp_path / "started").exists, "the pass to start")
+    space.kubectl("delete", f"parent/{parent.name}", "--cascade=orphan")
+    (tmp_path / "go on").touch()
+    wait_for((tmp_path / "ended").exists, "the pass to end")
+    assert parent.child("Secret") == before
+
+
 async def prune_and_then_apply(parent, writer):
     await writer.prune()
     await writer.apply(ConfigMap, {"data": {"a": "1"}})
@@ -238,6 +274,17 @@ def test_a_jobs_ttl_starts_after_the_pass_that_records_its_success(cluster, spac
     space.wait_gone(parent.child_path("Job"))
 
 
+@pytest.mark.parametrize("verb", ["create", "apply"])
+@pytest.mark.parametrize("keep", [True, None])
+def test_a_job_that_is_named_again_with_no_ttl_loses_ours(space, verb, keep):
+    parent = start(space, call(verb, "Job", job("app", suspend=True, **{TTL: 600})))
+    release(parent, prune=False)
+    wait_for(lambda: TTL in parent.child("Job")["spec"], "the TTL to be set")
+    release(parent, call(verb, "Job", job("app", suspend=True), keep=keep))
+    assert TTL not in parent.child("Job")["spec"]
+    assert "ttl-seconds-after-finished" not in str(parent.child("Job")["metadata"]["annotations"])
+
+
 def test_a_ttl_from_somebody_else_gets_one_warning(space, parent_operator):
     for _ in range(2):
         parent = start(space, call("create", "Job", job("app", suspend=True)))
@@ -299,12 +346,15 @@ def test_a_move_removes_what_the_earlier_operator_set_and_nothing_of_others(spac
     assert ([port["port"] for port in spec["ports"]], spec["clusterIP"]) == ([81], address)
 
 
-def test_a_move_with_a_refused_manifest_changes_nothing(space):
+def test_a_move_with_a_refused_manifest_changes_no_content_until_it_is_corrected(space):
     parent = start(space)
     before = create_as_the_earlier_operator(parent, "Service", {"spec": {"ports": [{"port": 80}]}})
     parent.give(calls=[call("apply", "Service", {"spec": {"ports": [{"port": -1}]}})])
     parent.wait("Stalled", "ChildRejected")
-    assert parent.child("Service") == before
+    assert parent.child("Service")["spec"] == before["spec"]
+
+    release(parent, call("apply", "Service", {"spec": {"ports": [{"port": 81}]}}))
+    assert [port["port"] for port in parent.child("Service")["spec"]["ports"]] == [81]
 
 
 def test_after_downtime_only_the_drift_is_put_back(space, parent_operator):

@@ -80,6 +80,13 @@ async def generate_a_password(parent, writer):
     await report(writer)
 
 
+async def keep_the_password(parent, writer):
+    found = await writer.children(Secret)
+    password = found[0].data["password"] if found else uuid4().hex
+    await writer.apply(Secret, {"stringData": {"password": password}})
+    await report(writer)
+
+
 async def delete_what_is_not_given(parent, writer):
     for kind in THEIRS:
         if kind in parent.given:
@@ -204,6 +211,15 @@ def restored(manifests):
             run.uids[kind] = run.child(kind)["metadata"]["uid"]
 
     return prepare
+
+
+def made_by_the_earlier_operator(run):
+    owner = {"apiVersion": run.parent.kind.api_version, "kind": "Parent", "name": run.name}
+    metadata = {"name": run.name, "ownerReferences": [owner | {"uid": run.parent.uid}]}
+    body = pods(command=["old"]) | {"metadata": metadata}
+    path = MODELS["Deployment"].KIND.path(run.space.name)
+    run.space.api.create(path, body, fieldManager="earlier")
+    run.add_their_data()
 
 
 def drift(run):
@@ -354,6 +370,21 @@ SCENARIOS = [
         also=owns_every_child,
     ),
     Scenario("an adoption", prepare=restored(FIRST), act=create(SECOND), after=SECOND),
+    Scenario(
+        "a move from another operator",
+        before=only(FIRST, "ConfigMap"),
+        prepare=made_by_the_earlier_operator,
+        act=edit(only(SECOND, "ConfigMap", "Deployment")),
+        after=only(SECOND, "ConfigMap", "Deployment"),
+        also=lambda run: "command" not in main_container(run),
+    ),
+    Scenario(
+        "a restored key",
+        functions={"reconcile": keep_the_password},
+        prepare=restored({"Secret": {"data": {"password": ONE}}}),
+        act=create({}),
+        after={"Secret": {"data": {"password": ONE}}},
+    ),
     Scenario("a prune", before=FIRST, act=edit(only(FIRST, "Secret")), after=only(FIRST, "Secret")),
     Scenario(
         "a finalizer",

@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from tests.e2e.support.releases import (
     FIRST,
     LAST,
     SECOND,
+    THIRD,
     Upgrade,
     effective_writes,
     unpack_release,
@@ -79,7 +81,7 @@ def foo_operator_of(release):
     return {"program": ["-m", "foo_operator", "run"], "env": {"PYTHONPATH": f"{release}/operator"}}
 
 
-@pytest.mark.parametrize("commit", [FIRST, SECOND, LAST])
+@pytest.mark.parametrize("commit", [FIRST, SECOND, THIRD, LAST])
 def test_foos_in_each_state_cost_at_most_a_hash(
     cluster, space, new_space, start_operator, unpack, commit
 ):
@@ -151,8 +153,7 @@ def test_an_undo_to_a_revision_without_a_hash_is_undone_whole(space, start_opera
     assert space.child()["spec"] == right
 
 
-@pytest.mark.parametrize("commit", [SECOND, LAST])
-@pytest.mark.extended
+@pytest.mark.parametrize("commit", [SECOND, THIRD, LAST])
 def test_the_greeting_runs_unchanged(space, upgrade):
     example, path = (
         upgrade.examples / "greeting",
@@ -188,7 +189,7 @@ def test_the_last_releases_permissions_are_enough_to_lead(space, upgrade):
     assert wait_until(space.api, path, "Ready")["status"]["lines"] == 3
 
 
-@pytest.mark.parametrize("commit", [SECOND, LAST])
+@pytest.mark.parametrize("commit", [SECOND, THIRD, LAST])
 def test_the_web_app_runs_unchanged(space, upgrade):
     example, path = upgrade.examples / "webapp", example_kind("WebApp").path(space.name, "shop")
     upgrade.install(example / "webapp_operator.py")
@@ -216,7 +217,7 @@ def postgres(upgrade):
         database.stop()
 
 
-@pytest.mark.parametrize("commit", [SECOND, LAST])
+@pytest.mark.parametrize("commit", [SECOND, THIRD, LAST])
 def test_the_postgres_role_runs_unchanged(space, upgrade, postgres):
     example, path = upgrade.examples / "postgres-role", "/apis/example.com/v1/postgresroles/shop"
     upgrade.install(example / "postgres_role_operator.py")
@@ -233,6 +234,7 @@ def test_the_postgres_role_runs_unchanged(space, upgrade, postgres):
     assert postgres.run("SELECT 1 FROM pg_roles WHERE rolname = 'shop'") == []
 
 
+@pytest.mark.parametrize("commit", [THIRD, LAST])
 def test_the_replicator_runs_unchanged(space, new_space, upgrade):
     def token_in(target):
         copy = space.api.find(f"{target.path}/secrets/token")
@@ -259,8 +261,8 @@ def test_the_replicator_runs_unchanged(space, new_space, upgrade):
     space.api.delete(path)
 
 
-@pytest.mark.extended
-def test_the_backups_run_unchanged(cluster, space, upgrade):
+@pytest.mark.parametrize("commit", [THIRD, LAST])
+def test_the_backups_run_unchanged(cluster, space, upgrade, commit):
     def backups():
         return [backup["metadata"]["name"] for backup in space.list(example_kind("Backup"))]
 
@@ -275,6 +277,8 @@ def test_the_backups_run_unchanged(cluster, space, upgrade):
     wait_until(space.api, path, "Ready")
     [first] = backups()
     wait_until(space.api, example_kind("Backup").path(space.name, first), "Ready")
+    if commit == LAST:  # Its last write comes a second after Ready.
+        wait_for(lambda: space.list(JOB)[0]["spec"]["suspend"], "the Job to be retired")
     assert upgrade.restart_on_todays_library() == []
 
     space.api.merge(path, {"spec": {"intervalSeconds": interval + 1}})
@@ -283,12 +287,11 @@ def test_the_backups_run_unchanged(cluster, space, upgrade):
     assert len(backups()) == 1
 
 
-def test_the_plain_kopf_example_runs_unchanged(cluster, space, no_operator, unpack):
-    example = unpack(LAST) / "examples/plain-kopf"
-    cluster.install(example / "rbac.yaml")
-    kopf = [sys.executable, "-m", "kopf", "run", "--standalone", "--all-namespaces"]
-    login = {"KUBECONFIG": str(cluster.kubeconfig_for("default", "plain-kopf-foo"))}
-    process = cluster.spawn(space.name, [*kopf, example / "foo.py"], login)
+def test_a_copy_of_the_last_releases_handlers_runs_unchanged(cluster, space, no_operator, unpack):
+    copy = unpack(LAST) / "operator/foo_operator/handlers.py"
+    shutil.copy(copy, file := cluster.folder / "copied_handlers.py")
+    kopf = [sys.executable, "-m", "kopf", "run", "--standalone", f"--namespace={space.name}"]
+    process = cluster.spawn(space.name, [*kopf, file])
     try:
         space.create_ready()
         space.edit(replicas=2)
@@ -314,7 +317,7 @@ RECIPES = {
 @pytest.fixture
 def recipes(unpack, tmp_path):
     """On a sandbox of their own, because other tests install kinds with the same names."""
-    release = unpack(LAST)
+    release = unpack(THIRD)
     blocks = blocks_in((release / "docs/recipes.md").read_text())
     (tmp_path / "recipes.py").write_text("\n\n".join(text for _, text in blocks))
     shutil.copy(release / "tests/docs/storage_sdk.py", tmp_path)
@@ -377,6 +380,7 @@ def pods(replicas, image="app", **spec):
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}}
 CLAIMS = [{"metadata": {"name": "data"}, "spec": CLAIM}]
 READY = ("Ready",)
+VERBS = ("apply", "create")
 BUNDLES = {
     "no-data": ("ConfigMap", {}, READY),
     "empty-data": ("ConfigMap", {"data": {}, "binaryData": {}}, READY),
@@ -405,10 +409,14 @@ class Bundles:
     def __init__(self, space):
         self.space, self._kinds = space, {}
 
-    def create(self, name, kind, manifest, verb="apply"):
+    def create(self, name, kind, manifest, verb="apply", **more):
         self._kinds[name] = bundle_operator.MODELS[kind].KIND
-        spec = {"kind": kind, "manifest": json.dumps(manifest), "verb": verb}
+        spec = {"kind": kind, "manifest": json.dumps(manifest), "verb": verb, **more}
         create(self.space, self.KIND, name, spec)
+
+    def edit(self, name, **spec):
+        self.space.api.merge(self.KIND.path(self.space.name, name), {"spec": spec})
+        self.wait(name)
 
     def wait(self, name, *state):
         wait_until(self.space.api, self.KIND.path(self.space.name, name), *(state or READY))
@@ -448,6 +456,7 @@ def test_the_second_releases_children_cost_only_the_corrections(space, upgrade, 
     assert upgrade.restart_on_todays_library() == [
         ("configmaps", "bytes-in-data"),
         ("gadgets", "set"),
+        ("secrets", "bytes-in-secret"),  # One write removes its hash, and one corrects its value.
         ("secrets", "bytes-in-secret"),
         ("secrets", "empty-secret"),
         ("secrets", "secret"),
@@ -478,7 +487,8 @@ MORE_BUNDLES = {
 }
 
 
-def test_the_last_releases_children_cost_no_write(space, upgrade, bundles):
+@pytest.mark.parametrize("commit", [THIRD, LAST])
+def test_the_later_releases_children_cost_no_write(space, upgrade, bundles):
     upgrade.start_on_the_release(f"-n{space.name}")
     bundles.create("password", "Secret", {"stringData": {"password": "first"}}, "create")
     bundles.create_all(BUNDLES | MORE_BUNDLES)
@@ -496,12 +506,58 @@ def test_the_last_releases_children_cost_no_write(space, upgrade, bundles):
     assert upgrade.restart_on_todays_library() == []
 
 
-def test_a_stored_job_with_a_ttl_costs_at_most_one_write(cluster, space, upgrade, bundles):
+def test_kept_children_cost_no_write_and_stay_kept(space, upgrade, bundles):
+    kept = {
+        "Secret": {"stringData": {"password": "first"}},
+        "ConfigMap": {"data": {"a": "1"}},
+        "PersistentVolumeClaim": {"spec": CLAIM},
+        "Deployment": pods(0),
+    }
+    upgrade.start_on_the_release(f"-n{space.name}")
+    names = []
+    for (kind, manifest), verb, when in product(kept.items(), VERBS, ("first", "later")):
+        names.append(name := f"{kind.lower()}-{verb}-{when}")
+        bundles.create(name, kind, manifest, verb, keep=when == "first")
+        bundles.wait(name)
+        bundles.edit(name, keep=True)
+    assert upgrade.restart_on_todays_library() == []
+
+    before = [bundles.child(name) for name in names]
+    space.kubectl("delete", "bundles.example.com", "--all", "--cascade=foreground")
+    assert [bundles.child(name) for name in names] == before
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_a_ttl_stays_held_back_or_running_and_one_that_was_left_running_goes(
+    space, upgrade, bundles, verb
+):
+    def ttls():
+        return [bundles.child(name)["spec"].get("ttlSecondsAfterFinished") for name in names]
+
+    names, endless = ("held", "running", "named-again"), job("job", suspend=True)
+    upgrade.start_on_the_release(f"-n{space.name}")
+    for name in names:
+        bundles.create(name, "Job", job("job", suspend=True, ttlSecondsAfterFinished=600), verb)
+        bundles.wait(name)
+    for name in names[1:]:
+        bundles.edit(name, isLeftOut=True)
+    wait_for(lambda: ttls() == [None, 600, 600], "the TTLs to be set")
+    bundles.edit("named-again", isLeftOut=False, manifest=json.dumps(endless))
+    assert ttls() == [None, 600, 600]
+
+    assert upgrade.restart_on_todays_library() == [("jobs", "named-again")]
+    assert ttls() == [None, 600, None]
+    bundles.edit("held", isLeftOut=True)
+    wait_for(lambda: ttls() == [600, 600, None], "the TTL that the release held back")
+
+
+@pytest.mark.parametrize("commit", [THIRD])
+def test_a_stored_job_with_a_ttl_loses_it(cluster, space, upgrade, bundles):
     finished, running = f"{space.name}:finished", f"{space.name}:running"
     cluster.node.complete(finished)
     upgrade.start_on_the_release(f"-n{space.name}")
     names = []
-    for verb in ("apply", "create"):
+    for verb in VERBS:
         for image in (finished, running):
             names.append(f"{verb}-{image.partition(':')[2]}")
             bundles.create(names[-1], "Job", job(image, ttlSecondsAfterFinished=3600), verb)
@@ -510,8 +566,8 @@ def test_a_stored_job_with_a_ttl_costs_at_most_one_write(cluster, space, upgrade
     uids = [bundles.child(name)["metadata"]["uid"] for name in names]
 
     writes = upgrade.restart_on_todays_library()
-    assert len(writes) == len(set(writes))
-    assert set(writes) <= {("jobs", name) for name in names}
+    # Each gets its marks, and one from `apply` then gets the hash of its manifest.
+    assert writes == sorted(("jobs", name) for name in names + names[:2])
     for name, uid in zip(names, uids, strict=True):
         assert bundles.child(name)["metadata"]["uid"] == uid
         # Once this has run out, a Job that a pass still names would run again.
@@ -519,6 +575,7 @@ def test_a_stored_job_with_a_ttl_costs_at_most_one_write(cluster, space, upgrade
     assert upgrade.restart_on_todays_library() == []
 
 
+@pytest.mark.parametrize("commit", [THIRD])
 def test_a_created_child_gets_its_owners_present_version(space, upgrade, bundles):
     crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/bundles.example.com"
     [present] = space.api.get(crd)["spec"]["versions"]

@@ -74,14 +74,14 @@ class Batch:
             getattr(self._operators, move.process).hold_watch(move.watch, move.kind)
         elif move == HAND_OVER:
             self._operators.hand_over()
-            self._operators.leader.settle()
+            self._operators.settle()
         elif move == RELEASE_WATCHES:
             self._release_watches()
-            self._operators.leader.settle()
+            self._operators.settle()
         else:
             self._gates.clear()
             self._send_gates()
-            self._operators.leader.settle()
+            self._operators.settle()
             self._release_watches()
             self._rest()
 
@@ -97,7 +97,7 @@ class Batch:
             elif move:
                 subject.make(move)
         self._send_gates()
-        self._operators.leader.settle()
+        self._operators.settle()
 
     def _send_gates(self):
         for process in self._operators.running:
@@ -111,15 +111,15 @@ class Batch:
             subject.record_what_is_asked(is_at_rest=True)
 
     def _wait_for_true_states(self):
-        leader, quiet_looks = self._operators.leader, Counter()
-        passes = leader.settle()
+        quiet_looks, passes = Counter(), self._operators.settle()
         for looks_left in reversed(range(2 * self._patience)):
             objects = checks.stored_objects(self._sandbox.api)
-            before, passes = passes, leader.settle()
+            before, passes = passes, self._operators.settle()
             is_at_rest = True
             for subject in self._sound:
                 namespace = subject.namespace
-                fault = checks.wrong_state(subject, objects[namespace])
+                fault = checks.replaced_key(subject, objects[namespace])
+                fault = fault or checks.wrong_state(subject, objects[namespace])
                 is_quiet = passes.get(namespace) == before.get(namespace)
                 quiet_looks[subject] = quiet_looks[subject] + 1 if is_quiet else 0
                 if not fault and not is_quiet:
@@ -136,9 +136,10 @@ class Batch:
         self._operators.close()
         mark = self._sandbox.audit.mark()
         self._operators.start_afresh()
-        leader, namespaces = self._operators.leader, {each.namespace for each in self._sound}
-        wait_for(lambda: namespaces <= leader.activity()["passes"].keys(), "a pass for each", 120)
-        leader.wait_until_idle()
+        namespaces = {each.namespace for each in self._sound}
+        wait_for(lambda: namespaces <= self._operators.passes().keys(), "a pass for each", 120)
+        for process in self._operators.working:
+            process.wait_until_idle()
         writes = checks.operators_writes(self._sandbox.audit, mark)
         for subject in self._sound:
             self._fail(subject, checks.fresh_write(writes[subject.namespace]))
@@ -153,6 +154,6 @@ class Batch:
     def _clean_up(self):
         for subject in self._sound:
             subject.remove_parent()
-        self._operators.leader.settle()
+        self._operators.settle()
         for subject in self._subjects:
             subject.remove()

@@ -10,7 +10,7 @@ from tests.generated.programs import FAR, KINDS, NAMES, SPEC, Program, child_nam
 
 WATCHES = ("parents", "children", "reads")
 CHILD_CHANGES = ("add a note to", "change the value of", "delete", "unlabel", "orphan")
-PARENT_CHANGES = ("label", "wipe the status of", "replace")
+PARENT_CHANGES = ("label", "wipe the status of", "replace", "restore", "move")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class ChangeParent:
     value: str
 
     def __str__(self):
-        return f"{self.how} the parent"
+        rest = {"restore": " and its children from a backup", "move": " to the other shard"}
+        return f"{self.how} the parent{rest.get(self.how, '')}"
 
 
 @dataclass(frozen=True)
@@ -215,14 +216,14 @@ def _random_gate(random, program, inputs):
 
 def _random_change(random, program, inputs):
     value, children = _random_value(random), sorted(inputs.asked_for(program))
-    [what] = random.choices(["input", "child", "parent"], [4, 4 if children else 0, 1.5])
+    [what] = random.choices(["input", "child", "parent"], [4, 4 if children else 0, 2.5])
     if what == "child":
         [how] = random.choices(CHILD_CHANGES, [4, 3, 2, 1, 1])
         return ChangeChild(how, *random.choice(children), value)
     if what == "parent":
         if any(call.keep == "as the spec says" for call in program.calls) and random.random() < 0.6:
             return SetKeep(not inputs.keep)
-        return ChangeParent(random.choices(PARENT_CHANGES, [3, 1, 1])[0], value)
+        return ChangeParent(random.choices(PARENT_CHANGES, [3, 1, 1, 1.5, 2])[0], value)
     place, name = random.choice(_inputs_of(program))
     if (place, name) in inputs.items and random.random() < 0.4:
         return SetInput(place, name, None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tests.e2e.support.space import is_in
 from tests.generated.gated_operator import MODELS, NAME, Parent
 from tests.generated.programs import FAR, NAMES, SPEC, child_name
-from tests.generated.subjects import KEPT_FOR, MANAGED_BY
+from tests.generated.subjects import MANAGED_BY, is_kept
 
 KIND_OF = {model.KIND.plural: kind for kind, model in MODELS.items()}
 
@@ -15,6 +15,7 @@ NOT_READY = "The parent does not become Ready"
 FALSE_READY = "Ready is not true"
 RESTLESS = "The passes never end"
 WRONG_DELETION = "A child was deleted that the cluster asked for all along"
+REPLACED_KEY = "A generated key was replaced"
 FRESH_WRITE = "A fresh process writes"
 
 
@@ -64,6 +65,15 @@ def wrong_deletion(subject, writes):
             since = created_at.get(child)
             if since is None or _was_asked_for(subject.history, child, since, request.received):
                 return Fault(WRONG_DELETION, " ".join(child))
+    return None
+
+
+def replaced_key(subject, objects):
+    """Notes each key that it sees for the first time. A child that is made again gets a new one."""
+    for title, body in objects.items():
+        key = body.get("data", {}).get("key")
+        if subject.keys.setdefault(body["metadata"]["uid"], key) != key:
+            return Fault(REPLACED_KEY, " ".join(title))
     return None
 
 
@@ -117,7 +127,7 @@ def _flaw(subject, parent, write, child, value):
     owners = [owner["uid"] for owner in metadata.get("ownerReferences", ())]
     is_owned, has_label = owners == [parent["metadata"]["uid"]], MANAGED_BY in metadata["labels"]
     if value is None:
-        is_ours = is_owned or KEPT_FOR in metadata.get("annotations", {})
+        is_ours = is_owned or is_kept(child)
         is_removed = (is_owned and program.prunes) or (is_ours and program.deletes_for(write))
         return "is left over" if is_removed and has_label else None
     if write.verb == "apply" and _field(child, "value") != value:

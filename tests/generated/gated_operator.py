@@ -81,7 +81,7 @@ GATES = Gates()
 
 
 def field_of(found, name):
-    """`value` is the program's field. Only somebody else sets `note`."""
+    """`value` and `key` are the program's fields. Only somebody else sets `note`."""
     value = found.data.get(name, "")
     return value.decode() if isinstance(value, bytes) else value
 
@@ -137,9 +137,14 @@ class Run:
     async def _write(self, call, model, write, values):
         options = {"keep": call.keep == "always" or self.parent.spec.keep} if call.keep else {}
 
+        seen = await self.writer.children(model) if call.has_key else []
+        keys = {child.metadata.name: field_of(child, "key") for child in seen}
+
         async def write_one(name):
-            metadata = {"name": child_name(call.id, name)}
-            manifest = {"metadata": metadata} | content(call.kind, value=values[name])
+            metadata, fields = {"name": child_name(call.id, name)}, {"value": values[name]}
+            if call.has_key:
+                fields["key"] = keys.get(metadata["name"]) or secrets.token_hex(8)
+            manifest = {"metadata": metadata} | content(call.kind, **fields)
             return name, (await write(model, manifest, **options)).child
 
         written = await asyncio.gather(*map(write_one, values))

@@ -1,10 +1,11 @@
-"""The processes of the gated operator: a leader, and at times a standby."""
+"""The processes of the gated operator: a leader, at times a standby, and the other shard."""
 
 import os
 import re
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import urllib3
 
@@ -14,6 +15,7 @@ from tests.e2e.support.proxy import Proxy
 from tests.e2e.support.space import ROOT
 from tests.generated import gated_operator
 from tests.generated.gated_operator import MODELS, NAME
+from tests.generated.subjects import SHARD
 
 
 def install(sandbox):
@@ -37,12 +39,14 @@ def is_watch_of(request, watch, kind):
 class GatedProcess(OperatorProcess):
     """It has a proxy of its own, so that its watches can be held back."""
 
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, shard="a"):
         self.proxy = Proxy(sandbox)
         super().__init__(
             sandbox,
             "--leader-elect",
             "--lease-namespace=default",
+            f"--lease-name=shard-{shard}",
+            f"--selector={SHARD}={shard}",
             via=self.proxy,
             user={"token": sandbox.service_account_token("default", NAME)},
             program=[gated_operator.__file__],
@@ -66,29 +70,41 @@ class GatedProcess(OperatorProcess):
     def activity(self):
         return urllib3.request("GET", self._gates, timeout=60).json()
 
-    def settle(self):
-        """Wait until each pass has ended or is at a gate, and return the number of each parent's.
-
-        This can end too early, and gives up on passes that never stop. No verdict rests on it.
-        """
-        before = None
-        for _ in range(50):
-            now = self.activity()
-            if now == before and not now["moving"] and not self.metric("queue_depth"):
-                break
-            before = now
-            time.sleep(0.15)
-        return now["passes"]
+    def is_busy(self):
+        return self.activity()["moving"] or self.metric("queue_depth")
 
 
 class Operators:
     def __init__(self, sandbox):
         self._sandbox = sandbox
-        self.leader, self.standby = GatedProcess(sandbox), None
+        self.standby = None
+        self.start_afresh()
 
     @property
     def running(self):
-        return list(filter(None, (self.leader, self.standby)))
+        return list(filter(None, (self.other_shard, self.leader, self.standby)))
+
+    @property
+    def working(self):
+        return [self.leader, self.other_shard]
+
+    def passes(self):
+        """The number of each parent's, by its namespace."""
+        return sum((Counter(each.activity()["passes"]) for each in self.working), Counter())
+
+    def settle(self):
+        """Wait until each pass has ended or is at a gate, and return `passes`.
+
+        This can end too early, and gives up on passes that never stop. No verdict rests on it.
+        """
+        before = None
+        for _ in range(50):
+            now = self.passes()
+            if now == before and not any(each.is_busy() for each in self.working):
+                break
+            before = now
+            time.sleep(0.15)
+        return now
 
     def start_standby(self):
         self.standby = self.standby or GatedProcess(self._sandbox)
@@ -101,7 +117,8 @@ class Operators:
     def close(self):
         for process in reversed(self.running):
             process.close()
-        self.leader = self.standby = None
+        self.leader = self.standby = self.other_shard = None
 
     def start_afresh(self):
         self.leader = GatedProcess(self._sandbox)
+        self.other_shard = GatedProcess(self._sandbox, "b")

@@ -2,7 +2,8 @@
 
 A program works on items, which have a name and a value. They come from the parent's spec, or from
 objects that it reads or lists. `apply` and `create` make one child for each item of an earlier
-call, and their children are items in turn. All that the calls were shown goes into the status.
+call, and their children are items in turn. All that the calls were shown goes into the status. An
+`apply` may also give each child a random key, which it keeps if `children` shows it.
 
 Every program comes to rest on a correct controller. That is why `prune` runs alone and after the
 last write, and why no manifest depends on a child that the pass may delete.
@@ -25,6 +26,7 @@ class Call(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str = ""  # For `read` and `read child`.
     keep: str = ""  # "always", or "as the spec says".
     all_namespaces: bool = False
+    has_key: bool = False  # For `apply`.
 
     @property
     def is_write(self):
@@ -32,12 +34,13 @@ class Call(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def __str__(self):
         keep = f", keep {self.keep}" if self.keep else ""
+        key = ", with the key that children() shows or else a new one" if self.has_key else ""
         arguments = {
             "read": f"{self.kind} {self.name}",
             "read child": f"{self.kind} {child_name(self.target, self.name)}",
             "list": self.kind + (", in all namespaces" if self.all_namespaces else ""),
             "children": self.kind,
-            "apply": f"{self.kind} {self.id}-X for each X in {self.source}{keep}",
+            "apply": f"{self.kind} {self.id}-X for each X in {self.source}{keep}{key}",
             "create": f"{self.kind} {self.id}-X for each X in {self.source}{keep}",
             "delete": f"{self.kind} {self.target}-X for each X not in {self.source}",
             "prune": "",
@@ -137,7 +140,8 @@ def _random_write(random, program, number):
     earlier = [call.id for call in program.calls]
     source = random.choice([SPEC, *earlier, *earlier])
     keep = random.choices(["", "always", "as the spec says"], [4, 1, 1])[0]
-    return Call(f"{verb}{number}", verb, kind, source=source, keep=keep)
+    has_key = verb == "apply" and random.random() < 0.5
+    return Call(f"{verb}{number}", verb, kind, source=source, keep=keep, has_key=has_key)
 
 
 def _random_consumer(random, program, number):

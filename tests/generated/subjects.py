@@ -8,10 +8,11 @@ import msgspec
 from specstatus.errors import ApiError
 from tests.e2e.support.space import APPLY
 from tests.generated.cases import ChangeChild, ChangeParent, Inputs, SetInput, SetKeep
-from tests.generated.gated_operator import INPUT_LABEL, MODELS, Parent, content
+from tests.generated.gated_operator import INPUT_LABEL, MODELS, NAME, Parent, content
 from tests.generated.programs import FAR, NAMES, SPEC, child_name
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
+SHARD = "shard"
 KEPT_FOR = f"{Parent.KIND.group}/kept-for"
 
 
@@ -23,6 +24,8 @@ class Subject:
         self.path = Parent.KIND.path(self.namespace, "parent")
         self.inputs = Inputs()
         self.history = []  # From which time on the cluster has asked for which children.
+        self.keys = {}  # The key that each child must keep, as it is stored, by the child's uid.
+        self._shard = "a"
         self._is_replaced = False
         self._namespaces = set()
 
@@ -83,12 +86,36 @@ class Subject:
             case ChangeParent("replace"):
                 self.api.delete(self.path)
                 self._create_parent()
+            case ChangeParent("restore"):
+                self._restore()
+            case ChangeParent("move"):
+                self._shard = "b" if self._shard == "a" else "a"
+                self._merge(self.path, {"metadata": {"labels": {SHARD: self._shard}}})
+
+    def _restore(self):
+        """Each object gets a new uid, and no owner. The children come back before the parent."""
+        self.api.delete(self.path)
+        for model in MODELS.values():
+            path, ours = model.KIND.path(self.namespace), f"{Parent.KIND.group}/parent=parent"
+            for child in self.api.get(path, labelSelector=ours)["items"]:
+                metadata = {name: child["metadata"].get(name) for name in ("name", "annotations")}
+                metadata["labels"] = child["metadata"]["labels"] | {MANAGED_BY: NAME}
+                try:
+                    self.api.delete(f"{path}/{metadata['name']}")
+                    again = self.api.create(path, child | {"metadata": metadata})
+                except ApiError as error:  # A pass that was under way has got in between.
+                    if error.code not in (404, 409):
+                        raise
+                else:
+                    self.keys[again["metadata"]["uid"]] = child["data"].get("key")
+        self._create_parent()
 
     def _create_parent(self):
         program = msgspec.json.encode(self.program).decode()
         spec = {"program": program, "items": self.inputs.given_by(None), "keep": self.inputs.keep}
         body = {"apiVersion": Parent.KIND.api_version, "kind": "Parent", "spec": spec}
-        self.api.create(Parent.KIND.path(self.namespace), body | {"metadata": {"name": "parent"}})
+        metadata = {"name": "parent", "labels": {SHARD: self._shard}}
+        self.api.create(Parent.KIND.path(self.namespace), body | {"metadata": metadata})
 
     def _set_object(self, move):
         namespace = self._ensure(self.far_namespace if move.name == FAR else self.namespace)
@@ -128,5 +155,11 @@ class Subject:
 def _has_label_and_parent(child):
     """One that had lost both would rightly count as somebody else's."""
     metadata = child["metadata"]
-    has_parent = "ownerReferences" in metadata or KEPT_FOR in metadata.get("annotations", {})
-    return MANAGED_BY in metadata["labels"] and has_parent
+    return MANAGED_BY in metadata["labels"] and ("ownerReferences" in metadata or is_kept(child))
+
+
+def is_kept(child):
+    """A restored child has the annotation too, but counts only once the operator has adopted it."""
+    metadata = child["metadata"]
+    managers = [entry["manager"] for entry in metadata["managedFields"]]
+    return KEPT_FOR in metadata.get("annotations", {}) and NAME in managers

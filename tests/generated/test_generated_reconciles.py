@@ -1,9 +1,10 @@
 """Random `reconcile` functions miss no change and lose no child, whatever happens during a pass.
 
-Passes are held at gates between their calls. Meanwhile an input, a child or the parent changes, a
-watch is held back, or the Lease is handed over. Whenever all is at rest again, each parent must be
-truly Ready, and no child that was asked for all along may have been deleted. At the end, a fresh
-process must write nothing. A seed fixes the cases, though not how their requests interleave.
+Passes are held at gates between their calls. Meanwhile an input, a child or the parent changes, the
+parent is restored or moves to another shard, a watch is held back, or the Lease is handed over.
+Whenever all is at rest again, each parent must be truly Ready, no child that was asked for all
+along may have been deleted, and no generated key replaced. At the end, a fresh process must write
+nothing. A seed fixes the cases, though not how their requests interleave.
 """
 
 from random import Random

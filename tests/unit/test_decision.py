@@ -13,6 +13,7 @@ from specstatus.controller.children.decision import (
     AwaitCollector,
     ChildMemory,
     Leave,
+    SetMarks,
     Situation,
     Write,
     decide,
@@ -135,11 +136,11 @@ SWAPS_PROBE = sets("probe", {"httpGet": {"port": 80}}, {"f:httpGet": {".": {}, "
         ({}, [sets("args", {"a": 1}, {".": {}, "f:a": {}})], Write),
         ({}, [reorders], Write),
         ({}, [forges], Write),
-        ({}, [metadata(managedFields=[])], Write),
+        ({}, [metadata(managedFields=[])], SetMarks),
         ({}, [admission_sets("replicas", 1)], Write),
-        ({}, [label("app.kubernetes.io/managed-by", "other")], Write),
-        ({}, [label("shard", "c")], Write),
-        ({}, [metadata(ownerReferences=[])], Write),
+        ({}, [label("app.kubernetes.io/managed-by", "other")], SetMarks),
+        ({}, [label("shard", "c")], SetMarks),
+        ({}, [metadata(ownerReferences=[])], SetMarks),
         ({}, [metadata(ownerReferences=[]), label("try.com/foo", "b")], Leave),
         ({}, [owner("Bar", "a")], Leave),
         ({}, [owner("Foo", "b")], Leave),
@@ -170,16 +171,28 @@ def test_a_first_child_is_created_with_no_further_request():
 
 
 @pytest.mark.parametrize(
-    ("found", "event"),
+    "found",
     [
-        (None, "DriftRepaired"),
-        (child(sets("replicas", 3)), "DriftRepaired"),
-        (child(metadata(ownerReferences=[])), "Adopted"),
+        None,
+        child(sets("replicas", 3)),
     ],
 )
-def test_a_repair_or_an_adoption_confirms_the_parent_and_has_an_event(found, event):
+def test_a_repair_confirms_the_parent_and_has_an_event(found):
     write = decide(manifest(), found, ChildMemory(), SITUATION)
-    assert (write.confirm_parent, write.event[0]) == (True, event)
+    assert (write.confirm_parent, write.event[0]) == (True, "DriftRepaired")
+
+
+@pytest.mark.parametrize(
+    ("change", "event"),
+    [
+        (metadata(ownerReferences=[]), "Adopted"),
+        (label("app.kubernetes.io/managed-by", "other"), "DriftRepaired"),
+        (label("shard", "c"), None),
+    ],
+)
+def test_marks_have_an_event_unless_the_parent_has_moved(change, event):
+    marks = decide(manifest(), child(change), ChildMemory(), SITUATION)
+    assert (marks.event and marks.event[0]) == event
 
 
 def test_additions_go_with_a_drift_only_where_the_spec_holds_no_data():
@@ -218,7 +231,6 @@ def test_an_earlier_parents_child_is_deleted_only_if_we_made_it(waited, is_appli
         ({"replicas": 5}, [], False),
         ({"replicas": 5}, [has_no_hash], False),
         ({}, [admission_sets("replicas", 1)], False),
-        ({}, [label("shard", "c")], False),
     ],
 )
 def test_drift_with_no_memory(spec, changes, drifted):

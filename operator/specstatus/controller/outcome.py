@@ -42,9 +42,10 @@ class Interrupted(Exception):
 class Superseded(Interrupted):
     """What the pass was shown is out of date. That is no fault: the next one starts at once."""
 
-    def __init__(self, changed: str = "An object") -> None:
+    def __init__(self, changed: str = "An object", *, is_progress: bool = False) -> None:
         super().__init__(reconciling("Retrying", f"{changed} changed during this pass."))
         self.changed = changed
+        self.is_progress = is_progress  # The next pass sees one more child, so this cannot go on.
 
 
 def _sooner(one: float | None, other: float | None) -> float | None:

@@ -28,6 +28,8 @@ class Spec(Model, frozen=True):
     kind: str
     manifest: str  # As JSON, with $bytes and $set for what JSON lacks.
     verb: str = "apply"  # Or "create", which b754851 does not have.
+    keep: bool = False  # From 0.2.0.
+    is_left_out: bool = False
 
 
 class Bundle(Resource, frozen=True, kw_only=True):
@@ -43,8 +45,12 @@ def with_python_types(found):
 
 
 async def reconcile(bundle, writer):
+    if bundle.spec.is_left_out:
+        await writer.write_status(ready("Done", ""))
+        return
+    options = {"keep": True} if bundle.spec.keep else {}
     manifest = json.loads(bundle.spec.manifest, object_hook=with_python_types)
-    applied = await getattr(writer, bundle.spec.verb)(MODELS[bundle.spec.kind], manifest)
+    applied = await getattr(writer, bundle.spec.verb)(MODELS[bundle.spec.kind], manifest, **options)
     await writer.prune()
     is_workload = MODELS[bundle.spec.kind] in WORKLOADS
     state = rollout_state(applied.child, bundle) if is_workload else ready("Done", "")

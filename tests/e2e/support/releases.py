@@ -11,7 +11,8 @@ from specstatus.sandbox import wait_for
 from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.space import ROOT
 
-FIRST, SECOND, LAST = "c0cbafb", "b754851", "f4fa511"
+# Each stored objects in a format of its own. THIRD is 0.1.0, and LAST is 0.2.0.
+FIRST, SECOND, THIRD, LAST = "c0cbafb", "b754851", "f4fa511", "b7430c0"
 
 
 def unpack_release(commit, folder):

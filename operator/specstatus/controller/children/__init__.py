@@ -1,7 +1,8 @@
 """One child: its manifest, whether it matches, what to do, and the requests for that.
 
 Nothing here knows of a pass or a queue. `converge` is the way in: it asks `decision.decide`, and
-`apply` carries out the answer.
+carries out the answer. A child that exists first gets its `marks`, and then `apply` writes its
+content.
 
 **How a child is matched.** The server defaults and respells what we send, so values cannot be
 compared. But in managedFields it records who owns each field, and it takes a field from us when

@@ -1,4 +1,4 @@
-"""Carries out the decision to write a child.
+"""Carries out the decision to write a child's content.
 
 One apply is usually all that it takes. Where it takes several requests, a dry run first shows that
 the last one will be accepted. So a refused manifest changes nothing, and no write is ever undone.
@@ -6,15 +6,12 @@ the last one will be accepted. So a refused manifest changes nothing, and no wri
 
 import msgspec
 
-from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.children import ownership
 from specstatus.controller.children.decision import ChildMemory, Write
 from specstatus.controller.children.manifest import Manifest
-from specstatus.controller.children.matching import has_old_hash, is_marked
 from specstatus.controller.children.rehearsal import rehearsal_patch
 from specstatus.controller.children.requests import ChildRequests
 from specstatus.controller.kube.refusals import is_transient
-from specstatus.controller.settings import hash_annotation, kept_annotation, ttl_annotation
 from specstatus.errors import ApiError
 from specstatus.resources import Json
 
@@ -26,63 +23,12 @@ class FieldInUse(Exception):
     """The write would take another writer's value with it. The argument is that value's path."""
 
 
-async def write_child(requests: ChildRequests, write: Write, memory: ChildMemory) -> None:
-    if not write.mark_only:
-        await _apply(requests, write, memory)
-    if write.mark_only or _has_leftovers(requests):
-        await _mark_as_ours(requests)
-
-
-def _has_leftovers(requests: ChildRequests) -> bool:
-    """An apply cannot remove what another kind of write has set, such as a restore."""
-    manifest, child = requests.manifest, requests.child
-    assert child
-    labels = child.metadata.labels
-    return (
-        any(value is None and label in labels for label, value in manifest.mirrored.items())
-        or not is_marked(manifest, child)
-        or has_old_hash(manifest, child)
-        or (manifest.ttl is not None and child.has_ttl)
-    )
-
-
-async def _mark_as_ours(requests: ChildRequests) -> None:
-    """A patch, since an apply of the metadata alone would remove all else that we once applied."""
-    manifest, live = requests.manifest, await requests.body()
-    parent, kept = manifest.parent, kept_annotation(manifest.parent_kind)
-    present = live["metadata"].get("ownerReferences") or manifest.references
-    others = [owner for owner in present if owner.get("uid") != parent.uid]
-    ours = [owner for owner in manifest.references if owner.get("uid") == parent.uid]
-    annotations = {kept: parent.name if manifest.keep else None}
-    mark = fields.annotation(kept) if manifest.keep else fields.reference(parent.uid)
-    metadata = {
-        "labels": manifest.identity | manifest.mirrored,
-        "annotations": annotations,
-        "ownerReferences": others + ours,
-        # To send a value that is there already would not make it ours.
-        "managedFields": ownership.with_mark(live, manifest.manager, mark),
-    }
-    patch: Json = {"metadata": metadata}
-    if manifest.hash is None:
-        annotations[hash_annotation(manifest.parent_kind)] = None
-    if manifest.ttl is not None:
-        annotations[ttl_annotation(manifest.parent_kind)] = str(manifest.ttl)
-        patch["spec"] = {manifest.traits.ttl_field: None}
-    await requests.merge(patch)
-
-
-async def _apply(requests: ChildRequests, write: Write, memory: ChildMemory) -> None:
+async def write_content(requests: ChildRequests, write: Write, memory: ChildMemory) -> None:
     manifest = requests.manifest
     first = write.first_step or manifest
     await _check_that_others_lose_nothing(requests, first)
-    if write.first_step or write.inherit_fields:
-        live = await requests.body()
-        inherited = (
-            ownership.set_by_earlier_operator(live, manifest) if write.inherit_fields else {}
-        )
-        await requests.rehearse(rehearsal_patch(live, manifest, inherited))
-        if inherited:
-            await _take_over(requests, live, inherited)
+    if write.first_step:
+        await requests.rehearse(rehearsal_patch(await requests.body(), manifest, {}))
     if write.claim_fields:
         live, preview = await requests.body(), await requests.preview(first)
         entries = ownership.without_co_owners(live, preview, manifest)

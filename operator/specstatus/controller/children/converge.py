@@ -4,18 +4,21 @@ import time
 from typing import NamedTuple, Protocol
 
 from specstatus.conditions import State, stalled
-from specstatus.controller.children.apply import FieldInUse, write_child
+from specstatus.controller.children.apply import FieldInUse, write_content
 from specstatus.controller.children.decision import (
     Accept,
     AwaitCollector,
     ChildMemory,
-    Decision,
     Leave,
+    SetMarks,
     Situation,
     Write,
     decide,
+    marks_to_set,
+    obstacle_in,
 )
-from specstatus.controller.children.matching import Match, obstacle_in
+from specstatus.controller.children.marks import has_leftovers, marks_patch, wrong_mark
+from specstatus.controller.children.matching import Match
 from specstatus.controller.children.projection import Child
 from specstatus.controller.children.requests import ChildRequests
 from specstatus.controller.kube.refusals import missing_owner_permission, refusal
@@ -33,13 +36,17 @@ class Caller(Protocol):
     async def before_write(self, version: int, *, confirm_parent: bool) -> None:
         """Raises Superseded if this version of the child must not be written."""
 
+    def before_content(self, child: Child | None) -> None:
+        """Raises Superseded if the child exists, and was missing from the pass's `children`."""
+
+    def post_event(self, reason: str, message: str) -> None: ...
+
     async def delete_leftover(self, child: Child) -> None: ...
 
 
 class Result(NamedTuple):
     obstacle: State | None
     outcome: Outcome = NOTHING
-    event: tuple[str, str] | None = None
 
 
 async def converge(
@@ -60,8 +67,7 @@ async def converge(
             child = requests.child
             stays_kept = manifest.keep is None and child and child.kept_for == manifest.parent.name
             requests.manifest = manifest.as_kept() if stays_kept else manifest
-            decision = decide(requests.manifest, child, memory, situation)
-            return await _carry_out(decision, requests, memory, timing, caller)
+            return await _take_steps(requests, memory, situation, caller)
         except FieldInUse as field:
             message = (
                 f"A part of {manifest.title} has left the manifest, but somebody else has set"
@@ -77,20 +83,30 @@ async def converge(
     raise Superseded(manifest.title)
 
 
-async def _carry_out(
-    decision: Decision, requests: ChildRequests, memory: ChildMemory, timing: Timing, caller: Caller
+async def _take_steps(
+    requests: ChildRequests, memory: ChildMemory, situation: Situation, caller: Caller
 ) -> Result:
-    match decision:
+    """First the marks, and then the content."""
+    manifest, timing = requests.manifest, situation.timing
+    match decision := decide(manifest, requests.child, memory, situation):
+        case SetMarks():
+            if obstacle := await _set_marks(decision, requests, memory, caller):
+                return Result(obstacle, Outcome(back_off_to=timing.recheck))
+            return await _take_steps(requests, memory, situation, caller)
         case Accept():
+            caller.before_content(requests.child)
             return _accept(requests, memory, timing)
         case Write():
+            caller.before_content(requests.child)
             before = requests.version
             await caller.before_write(before, confirm_parent=decision.confirm_parent)
-            await write_child(requests, decision, memory)
-            if decision.longest_pause:
-                memory.repairs = memory.repairs.counted(time.monotonic(), decision.longest_pause)
-            event = decision.event if requests.version != before else None
-            return _accept(requests, memory, timing)._replace(event=event)
+            await write_content(requests, decision, memory)
+            _note_write(decision, memory, caller, has_changed=requests.version != before)
+            # Admission may give a new Job a TTL, or take a label from a new child.
+            assert requests.child
+            if marks := marks_to_set(manifest, requests.child, memory, timing):
+                await _set_marks(marks._replace(event=None), requests, memory, caller)
+            return _accept(requests, memory, timing)
         case AwaitCollector():
             memory.waiting_since = memory.waiting_since or time.monotonic()
             if decision.delete and requests.child:
@@ -100,6 +116,31 @@ async def _carry_out(
             return Result(decision.obstacle, decision.outcome)
 
 
+async def _set_marks(
+    decision: SetMarks, requests: ChildRequests, memory: ChildMemory, caller: Caller
+) -> State | None:
+    """Returns an obstacle if admission has undone one of them."""
+    manifest = requests.manifest
+    assert requests.child
+    patch = marks_patch(manifest, requests.child, await requests.body())
+    # An owner that is gone would make the garbage collector delete the child.
+    await caller.before_write(requests.version, confirm_parent=True)
+    await requests.merge(patch)
+    memory.are_leftovers_forced = has_leftovers(manifest, requests.child)
+    memory.was_unacceptable = wrong_mark(manifest, requests.child) is not None
+    _note_write(decision, memory, caller, has_changed=not memory.was_unacceptable)
+    return obstacle_in(manifest, requests.child) if memory.was_unacceptable else None
+
+
+def _note_write(
+    decision: SetMarks | Write, memory: ChildMemory, caller: Caller, *, has_changed: bool
+) -> None:
+    if decision.longest_pause:
+        memory.repairs = memory.repairs.counted(time.monotonic(), decision.longest_pause)
+    if decision.event and has_changed:
+        caller.post_event(*decision.event)
+
+
 def _accept(requests: ChildRequests, memory: ChildMemory, timing: Timing) -> Result:
     """The server has had this manifest, and this is what it made of it."""
     manifest, child = requests.manifest, requests.child
@@ -107,7 +148,7 @@ def _accept(requests: ChildRequests, memory: ChildMemory, timing: Timing) -> Res
     obstacle = obstacle_in(manifest, child)
     memory.match, memory.foreign_fields = Match.of(manifest, child), child.foreign_fields
     memory.was_unacceptable, memory.waiting_since = obstacle is not None, None
-    memory.is_ttl_forced = child.has_ttl and manifest.ttl is not None
+    memory.are_leftovers_forced = has_leftovers(manifest, child)
     if child.has_ttl:
         warn_once(
             f"Admission or another writer gives a {manifest.kind.name} {manifest.traits.ttl_field}."

@@ -6,17 +6,8 @@ from typing import NamedTuple
 from specstatus.backoff import NO_ATTEMPTS, Backoff
 from specstatus.conditions import State, reconciling, stalled
 from specstatus.controller.children.manifest import Manifest
-from specstatus.controller.children.matching import (
-    Match,
-    alteration,
-    first_step,
-    has_drifted,
-    has_old_hash,
-    has_our_labels,
-    is_owned,
-    matches,
-    obstacle_in,
-)
+from specstatus.controller.children.marks import has_leftovers, has_our_labels, is_owned, wrong_mark
+from specstatus.controller.children.matching import Match, first_step, has_drifted, matches
 from specstatus.controller.children.projection import Child
 from specstatus.controller.outcome import NOTHING, Outcome
 from specstatus.controller.settings import Timing
@@ -29,7 +20,7 @@ class ChildMemory:
     match: Match | None = None
     foreign_fields: bytes = b""  # At the time of the match.
     was_unacceptable: bool = False  # The server made of it something that we cannot accept.
-    is_ttl_forced: bool = False  # Admission puts back the TTL that we hold back.
+    are_leftovers_forced: bool = False  # Admission puts back a TTL that we remove.
     is_spared: bool = False  # `prune` has left it, and has said so.
     repairs: Backoff = NO_ATTEMPTS
     waiting_since: float | None = None  # For the garbage collector.
@@ -64,17 +55,20 @@ class AwaitCollector(NamedTuple):
     delete: bool  # The garbage collector has missed it.
 
 
-class Write(NamedTuple):
-    """Apply the manifest."""
+class SetMarks(NamedTuple):
+    """Tie the child to its parent as the call asks, and leave its content as it is."""
 
-    # Set only what ties the child to its parent, and leave all else as it is.
-    mark_only: bool = False
+    longest_pause: float  # As in Write.
+    event: tuple[str, str] | None
+
+
+class Write(NamedTuple):
+    """Apply the manifest, to a child that is absent or has the right marks."""
+
     # Read the parent live first. Its deletion may reach us later than the effects on the child.
     confirm_parent: bool = True
     # Make the manifest's fields ours alone first, or they could never be removed.
     claim_fields: bool = False
-    # Also remove the fields that the parent's earlier operator set.
-    inherit_fields: bool = False
     # Also remove the fields that came with the drift.
     remove_additions: bool = False
     first_step: Manifest | None = None
@@ -83,14 +77,14 @@ class Write(NamedTuple):
     event: tuple[str, str] | None = None  # A reason and a message, for if the child changes.
 
 
-Decision = Accept | Leave | AwaitCollector | Write
+Decision = Accept | Leave | AwaitCollector | SetMarks | Write
 
 
 def decide(
     manifest: Manifest, child: Child | None, memory: ChildMemory, situation: Situation
 ) -> Decision:
     decision = _what_is_needed(manifest, child, memory, situation)
-    if not isinstance(decision, Write) or not decision.longest_pause:
+    if not isinstance(decision, SetMarks | Write) or not decision.longest_pause:
         return decision
     if pause := memory.repairs.pause(situation.now, decision.longest_pause):
         known = obstacle_in(manifest, child) if child and memory.was_unacceptable else None
@@ -107,20 +101,22 @@ def _what_is_needed(
     if child.metadata.deletion_timestamp:
         waiting = reconciling("WaitingForName", f"{title} is being deleted.")
         return Leave(waiting, Outcome(back_off_to=timing.soon))
-    if is_owned(child, manifest.parent):
-        if manifest.create_only or (
-            matches(manifest, child, memory.match) and not alteration(manifest, child)
-        ):
-            return _mark(manifest, child, memory, timing)
-        return _update(manifest, child, memory, situation)
-
-    owners = child.metadata.owner_references
-    if any(o.is_a(manifest.parent_kind) and o.name == manifest.parent.name for o in owners):
-        return _await_collector(manifest, child, memory, situation)
-    is_free = not owners or child.kept_for == manifest.parent.name
-    if is_free and has_our_labels(manifest, child):
-        return _adopt(manifest, child, timing)
-    return Leave(_name_taken(manifest, child), Outcome(back_off_to=timing.recheck))
+    if not is_owned(child, manifest.parent):
+        owners = child.metadata.owner_references
+        if any(o.is_a(manifest.parent_kind) and o.name == manifest.parent.name for o in owners):
+            return _await_collector(manifest, child, memory, situation)
+        is_free = not owners or child.kept_for == manifest.parent.name
+        if not (is_free and has_our_labels(manifest, child)):
+            return Leave(_name_taken(manifest, child), Outcome(back_off_to=timing.recheck))
+        if manifest.parent.deletion_timestamp and not manifest.keep:
+            return Leave(None)  # The person has orphaned it, in order to keep it.
+    if marks := marks_to_set(manifest, child, memory, timing):
+        return marks
+    if manifest.create_only or (
+        matches(manifest, child, memory.match) and not _altered_replicas(manifest, child)
+    ):
+        return Accept()
+    return _update(manifest, child, memory, situation)
 
 
 def _create(manifest: Manifest, memory: ChildMemory, situation: Situation) -> Write:
@@ -131,47 +127,39 @@ def _create(manifest: Manifest, memory: ChildMemory, situation: Situation) -> Wr
     return Write(confirm_parent=not situation.is_first_pass)
 
 
-def _adopt(manifest: Manifest, child: Child, timing: Timing) -> Decision:
-    if manifest.parent.deletion_timestamp and not manifest.keep:
-        return Leave(None)  # The person has orphaned it, in order to keep it.
-    event = "Adopted", f"{manifest.title} had our labels and no owner."
-    adoption = Write(longest_pause=timing.contested, event=event)
-    if manifest.create_only:
-        return adoption._replace(mark_only=True)
-    return adoption._replace(claim_fields=True, first_step=first_step(manifest, child))
-
-
-def _mark(manifest: Manifest, child: Child, memory: ChildMemory, timing: Timing) -> Decision:
-    """The child's content stays. But it must be watched, collected, and not expire too soon."""
-    is_altered = manifest.create_only and alteration(manifest, child)
-    would_expire = manifest.ttl is not None and child.has_ttl and not memory.is_ttl_forced
-    if not (is_altered or would_expire or has_old_hash(manifest, child)):
-        return Accept()
-    is_drift = memory.match is not None and not has_our_labels(manifest, child)
-    event = _drift_repaired(manifest) if is_drift else None
-    return Write(mark_only=True, longest_pause=timing.contested, event=event)
+def marks_to_set(
+    manifest: Manifest, child: Child, memory: ChildMemory, timing: Timing
+) -> SetMarks | None:
+    would_help = has_leftovers(manifest, child) and not memory.are_leftovers_forced
+    if not would_help and not wrong_mark(manifest, child):
+        return None
+    if memory.was_unacceptable:  # Admission has undone them, so to try again is no repair.
+        return SetMarks(timing.recheck, None)
+    if not is_owned(child, manifest.parent):
+        event = "Adopted", f"{manifest.title} had our labels and no owner."
+    elif has_our_labels(manifest, child):
+        event = None
+    elif child.applied_for is None:
+        event = "Adopted", f"{manifest.title} had this owner, and not our labels."
+    else:
+        event = _drift_repaired(manifest)
+    return SetMarks(timing.contested, event)
 
 
 def _update(manifest: Manifest, child: Child, memory: ChildMemory, situation: Situation) -> Write:
     timing, may_remove = situation.timing, manifest.traits.may_remove_from_spec
-    owns_nothing = not child.outline  # It was restored, or somebody has wiped its managedFields.
+    owns_nothing = not child.outline  # It was adopted, or somebody has wiped its managedFields.
     write = Write(claim_fields=owns_nothing, first_step=first_step(manifest, child))
-    is_same_manifest = memory.match is not None and memory.match.fingerprint == manifest.fingerprint
+    is_same_manifest = memory.match is not None and memory.match.digest == manifest.digest
     if is_same_manifest and memory.was_unacceptable:
         return write._replace(confirm_parent=False, longest_pause=timing.recheck)
 
-    was_never_ours = memory.match is None and child.manifest_hash is None
-    if may_remove and was_never_ours and not has_our_labels(manifest, child):
-        event = "Adopted", f"{manifest.title} had this owner, and not our labels."
-        return write._replace(claim_fields=True, inherit_fields=True, event=event)
-
-    is_drift = has_drifted(manifest, child, memory.match, situation.was_ready)
+    is_drift = not owns_nothing and has_drifted(manifest, child, memory.match, situation.was_ready)
     if not is_drift and not is_same_manifest:
         return write._replace(confirm_parent=False)
     # Another release may have undone our manifest under our own name. That is a repair too.
-    has_additions = is_drift and not owns_nothing and bool(child.foreign_fields)
     return write._replace(
-        remove_additions=may_remove and has_additions,
+        remove_additions=may_remove and is_drift and bool(child.foreign_fields),
         longest_pause=timing.contested,
         event=_drift_repaired(manifest),
     )
@@ -189,6 +177,33 @@ def _await_collector(
         Outcome(back_off_to=situation.timing.soon),
         delete=is_ours_alone and waited > situation.timing.collector,
     )
+
+
+def obstacle_in(manifest: Manifest, child: Child) -> State | None:
+    """What we cannot accept in a child, although the server has had its manifest."""
+    title = manifest.title
+    if child.object is None:
+        return stalled("Unreadable", f"{title} does not fit its model. The log has the cause.")
+    if change := _altered_replicas(manifest, child) or wrong_mark(manifest, child):
+        return stalled("ChildAltered", f"Admission changes {title}: {change}.")
+    if child.has_sticky_value and manifest.traits.sticky_value and not manifest.create_only:
+        field, value = manifest.traits.sticky_value
+        if manifest.spec.get(field) != value:
+            message = (
+                f"{title} still has spec.{field}: {value}, which is immutable."
+                " Delete it, and it is made again as the manifest asks."
+            )
+            return stalled("ChildRejected", message)
+    return None
+
+
+def _altered_replicas(manifest: Manifest, child: Child) -> str | None:
+    """Admission may change any other part of the content. This one would make the status false."""
+    wanted = manifest.spec.get("replicas")
+    is_different = isinstance(wanted, int) and child.replicas not in (None, wanted)
+    if is_different and not manifest.create_only:
+        return f"spec.replicas is {child.replicas}, not {wanted}"
+    return None
 
 
 def _drift_repaired(manifest: Manifest) -> tuple[str, str]:

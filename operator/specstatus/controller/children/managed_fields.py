@@ -7,8 +7,8 @@ In FieldsV1, f:NAME is a field, k:{KEY} an item of a map list, v:VALUE an item o
 container itself, and a step with nothing below it is a whole value.
 """
 
-from collections.abc import Callable, Container, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
 import msgspec
@@ -17,7 +17,6 @@ from specstatus.resources import Json
 
 Path = tuple[str, ...]
 Digest = Callable[[Any], int]
-Mark = tuple[str, str]  # The steps below f:metadata to what ties a child to its parent.
 
 # In an outline, a whole value that somebody else owns and we do not.
 _TAKEN = None
@@ -35,34 +34,78 @@ def applied_by(body: Json, manager: str) -> Json:
     return next((entry.get("fieldsV1", {}) for entry in entries if is_ours(entry, manager)), {})
 
 
+def owned_by(body: Json, manager: str) -> Json:
+    """What we have applied, with the marks that we have patched in since.
+
+    It is empty until we have applied the child. A restore can bring back remains of our entry, but
+    none with a label or an annotation, because those are then the restorer's.
+    """
+    applied = applied_by(body, manager)
+    metadata = applied.get("f:metadata", {})
+    if not metadata.get("f:labels") and not metadata.get("f:annotations"):
+        return {}
+    for entry in body["metadata"]["managedFields"]:
+        if marks := patched_marks(entry, manager):
+            return unite(applied, marks)
+    return applied
+
+
+def patched_marks(entry: Json, manager: str) -> Json:
+    is_our_patch = entry.get("manager") == manager and not is_ours(entry, manager)
+    metadata = entry.get("fieldsV1", {}).get("f:metadata")
+    return {"f:metadata": metadata} if is_our_patch and metadata else {}
+
+
 def set_by_others(body: Json, manager: str, only: Container[str] | None = None) -> list[Json]:
     return [
-        entry.get("fieldsV1", {})
+        subtract(entry.get("fieldsV1", {}), patched_marks(entry, manager))
         for entry in body["metadata"].get("managedFields", ())
         if entry.get("subresource") != "status" and not is_ours(entry, manager)
         if only is None or entry.get("manager") in only
     ]
 
 
-def reference(uid: str) -> Mark:
-    return "f:ownerReferences", f'k:{{"uid":"{uid}"}}'
+def reference(uid: str) -> Path:
+    return "f:metadata", "f:ownerReferences", f'k:{{"uid":"{uid}"}}'
 
 
-def annotation(name: str) -> Mark:
-    return "f:annotations", f"f:{name}"
+def annotation(name: str) -> Path:
+    return "f:metadata", "f:annotations", f"f:{name}"
 
 
-def setters(body: Json, mark: Mark) -> set[str]:
-    """The field managers that own this mark."""
+def setters(body: Json, path: Path) -> set[str]:
+    """The field managers that own this field."""
     return {
         entry.get("manager")
         for entry in body["metadata"].get("managedFields", ())
-        if mark[1] in entry.get("fieldsV1", {}).get("f:metadata", {}).get(mark[0], ())
+        if within(entry.get("fieldsV1", {}), path)
     }
 
 
 def unite(one: Json, other: Json) -> Json:
     return one | {step: unite(one.get(step, {}), below) for step, below in other.items()}
+
+
+def subtract(owned: Json, gone: Json) -> Json:
+    rest = {}
+    for step, below in owned.items():
+        if step not in gone:
+            rest[step] = below
+        elif deeper := subtract(below, gone[step]):
+            rest[step] = deeper
+    return rest
+
+
+def within(owned: Json, steps: Sequence[str]) -> Json:
+    for step in steps:
+        if step not in owned:
+            return {}
+        owned = owned[step]
+    return nested(steps, owned) if steps else {}
+
+
+def nested(steps: Sequence[str], below: Json) -> Json:
+    return reduce(lambda inner, step: {step: inner}, reversed(steps), below)
 
 
 @lru_cache(maxsize=1024)

@@ -55,10 +55,6 @@ class Manifest(NamedTuple):
         return title_of(self.kind, self.key, self.parent)
 
     @property
-    def fingerprint(self) -> int:
-        return hash((self.digest, *self.mirrored.values()))
-
-    @property
     def hash(self) -> str | None:
         """For the annotation. A Secret gets none: a reader could test guesses against it."""
         return None if self.traits.holds_secrets else self.digest
@@ -140,8 +136,8 @@ def complete(
         "labels": labels | {label: value for label, value in mirrored.items() if value is not None},
         "ownerReferences": [*(metadata.get("ownerReferences") or ()), owner],
     }
-    # Annotations that were copied from a kept object must not make this one kept too.
-    content["metadata"].get("annotations", {}).pop(kept_annotation(parent_kind), None)
+    for mark in (kept_annotation, ttl_annotation):  # They may be copied from another child.
+        content["metadata"].get("annotations", {}).pop(mark(parent_kind), None)
     if traits.holds_secrets:
         _move_string_data(content)
     spec = content["spec"] if isinstance(content.get("spec"), dict) else {}

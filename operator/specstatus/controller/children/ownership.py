@@ -10,7 +10,15 @@ from functools import reduce
 from typing import Any
 
 from specstatus.controller.children import managed_fields as fields
-from specstatus.controller.children.managed_fields import applied_by, is_ours, set_by_others, unite
+from specstatus.controller.children.managed_fields import (
+    applied_by,
+    is_ours,
+    nested,
+    set_by_others,
+    subtract,
+    unite,
+    within,
+)
 from specstatus.controller.children.manifest import Manifest
 from specstatus.controller.children.matching import Loss, is_rolled_back, lost_fields
 from specstatus.controller.settings import hash_annotation
@@ -34,9 +42,9 @@ def without_co_owners(live: Json, preview: Json, manifest: Manifest) -> list[Jso
     for entry in preview["metadata"].get("managedFields", ()):
         theirs = entry.get("fieldsV1", {})
         if is_ours(entry, manager):
-            owned = unite(before, _within(named, ["f:metadata", "f:labels"]))
+            owned = unite(before, within(named, ["f:metadata", "f:labels"]))
         else:
-            owned = _without_shared(theirs, named)
+            owned = _without_shared(theirs, named) | fields.patched_marks(entry, manager)
         if manifest.traits.may_remove_from_spec and not is_ours(entry, manager):
             ours = _in_spec(unite(before, named))
             if _overlap(theirs, ours):
@@ -54,14 +62,13 @@ def with_ours(live: Json, manager: str, taken: Json) -> list[Json]:
         for entry in live["metadata"].get("managedFields", ())
         if (owned := subtract(entry.get("fieldsV1", {}), taken))
     ]
-    return _with_more(entries, taken, manager, "Apply", live["apiVersion"])
+    return _with_more(entries, taken, manager, "Apply", live["apiVersion"]) if taken else entries
 
 
-def with_mark(live: Json, manager: str, mark: fields.Mark) -> list[Json]:
-    """managedFields that show that the manager has set this mark. No apply removes it."""
-    entries = live["metadata"].get("managedFields", [])
-    owned = nested(["f:metadata", *mark], {})
-    return _with_more(entries, owned, manager, "Update", live["apiVersion"])
+def with_mark(live: Json, manager: str, mark: fields.Path, taken: Json) -> list[Json]:
+    """As `with_ours`, and the manager has also set this mark, in a way that no apply removes."""
+    entries = with_ours(live, manager, taken)
+    return _with_more(entries, nested(mark, {}), manager, "Update", live["apiVersion"])
 
 
 def set_by_earlier_operator(live: Json, manifest: Manifest) -> Json:
@@ -89,7 +96,7 @@ def added_with_drift(live: Json, manifest: Manifest, before: Json | None) -> Jso
     has_no_hash = hash_annotation(manifest.parent_kind) not in annotations
     if has_no_hash and before is None:
         others = set_by_others(live, manifest.manager, only={_UNDO})
-        others = [theirs for theirs in others if _within(theirs, ["f:spec", "f:template"])]
+        others = [theirs for theirs in others if within(theirs, ["f:spec", "f:template"])]
     authors = [theirs for theirs in others if any(is_taken for _, is_taken in lost(theirs))]
     if not authors and before is not None:  # The server does not record who removed a field.
         authors = others
@@ -101,7 +108,7 @@ def added_with_drift(live: Json, manifest: Manifest, before: Json | None) -> Jso
     if before is None:
         return {}
     parts = [[f"f:{name}" for name in path[:2]] for path, _ in losses]
-    return reduce(unite, (_within(added, steps) for steps in parts), {})
+    return reduce(unite, (within(added, steps) for steps in parts), {})
 
 
 def may_exclude_ours(live: Json, manifest: Manifest, refused: Sequence[str]) -> Json:
@@ -114,7 +121,7 @@ def may_exclude_ours(live: Json, manifest: Manifest, refused: Sequence[str]) -> 
         steps, is_present = _steps(path, live, unite(ours, theirs))
         # It may be a default that nobody owns, such as rollingUpdate under the strategy Recreate.
         itself = not_in(nested(steps, {}), manifest.content) if is_present else {}
-        suspects = unite(_within(foreign, steps), itself) or _within(foreign, steps[:-1])
+        suspects = unite(within(foreign, steps), itself) or within(foreign, steps[:-1])
         found = unite(found, suspects)
     return subtract(_in_spec(found), ours) if ours else {}
 
@@ -143,11 +150,7 @@ def first_value(owned: Json) -> str:
 
 
 def without(owned: Json, path: Sequence[str]) -> Json:
-    return subtract(owned, _within(owned, path))
-
-
-def nested(steps: Sequence[str], below: Json) -> Json:
-    return reduce(lambda inner, step: {step: inner}, reversed(steps), below)
+    return subtract(owned, within(owned, path))
 
 
 def not_in(owned: Json, manifest: Any) -> Json:
@@ -171,16 +174,6 @@ def not_in(owned: Json, manifest: Any) -> Json:
     return rest
 
 
-def subtract(owned: Json, gone: Json) -> Json:
-    rest = {}
-    for step, below in owned.items():
-        if step not in gone:
-            rest[step] = below
-        elif deeper := subtract(below, gone[step]):
-            rest[step] = deeper
-    return rest
-
-
 def _with_more(
     entries: list[Json], owned: Json, manager: str, operation: str, api_version: str
 ) -> list[Json]:
@@ -194,7 +187,7 @@ def _with_more(
 
 
 def _in_spec(owned: Json) -> Json:
-    return _within(owned, ["f:spec"])
+    return within(owned, ["f:spec"])
 
 
 def _steps(path: str, value: Any, owned: Json) -> tuple[list[str], bool]:
@@ -214,14 +207,6 @@ def _steps(path: str, value: Any, owned: Json) -> tuple[list[str], bool]:
         steps.append(step)
         owned = owned.get(step, {})
     return steps, value is not None
-
-
-def _within(owned: Json, steps: Sequence[str]) -> Json:
-    for step in steps:
-        if step not in owned:
-            return {}
-        owned = owned[step]
-    return nested(steps, owned) if steps else {}
 
 
 def _without_shared(theirs: Json, ours: Json) -> Json:

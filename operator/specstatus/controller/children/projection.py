@@ -29,6 +29,7 @@ class Child:
     replicas: Any = None
     has_sticky_value: bool = False
     has_ttl: bool = False
+    is_ttl_ours: bool = False  # We have held it back, or have set it.
     held_ttl: int | None = None  # What we hold back in an annotation.
 
     @property
@@ -58,7 +59,7 @@ def project_child(
         applied_for = _applied_for(body, metadata, manager, parent_kind, kept_for)
         return Child(metadata, None, applied_for, kept_for)
     try:
-        ours = _without_empty_shared_maps(fields.applied_by(body, manager), traits)
+        ours = _without_empty_shared_maps(fields.owned_by(body, manager), traits)
         theirs: Json = reduce(fields.unite, fields.set_by_others(body, manager), {})
         digest = fields.value_digest if traits.holds_secrets else fields.no_digest
         outline = (
@@ -70,6 +71,7 @@ def project_child(
         outline = foreign_fields = b""
     spec = body["spec"] if isinstance(body.get("spec"), dict) else {}
     sticky = traits.sticky_value
+    has_ttl, ttl_path = traits.ttl_field in spec, ("f:spec", f"f:{traits.ttl_field}")
     held_ttl = annotations.get(ttl_annotation(parent_kind), "") if traits.ttl_field else ""
     return Child(
         projection.metadata,
@@ -81,7 +83,8 @@ def project_child(
         foreign_fields,
         replicas=spec.get("replicas"),
         has_sticky_value=sticky is not None and spec.get(sticky[0]) == sticky[1],
-        has_ttl=traits.ttl_field in spec,
+        has_ttl=has_ttl,
+        is_ttl_ours=has_ttl and (bool(held_ttl) or manager in fields.setters(body, ttl_path)),
         held_ttl=int(held_ttl[:18]) if held_ttl.isdecimal() else None,
     )
 

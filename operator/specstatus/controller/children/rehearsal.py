@@ -9,7 +9,6 @@ from typing import Any
 
 from specstatus.controller.children import managed_fields as fields
 from specstatus.controller.children.manifest import Manifest
-from specstatus.controller.children.ownership import subtract
 from specstatus.resources import Json
 
 
@@ -19,7 +18,8 @@ def rehearsal_patch(live: Json, manifest: Manifest, taken: Json) -> Json:
     It is a merge patch for a custom kind, and else a strategic merge patch.
     """
     ours = fields.unite(fields.applied_by(live, manifest.manager), taken)
-    theirs = subtract(reduce(fields.unite, fields.set_by_others(live, manifest.manager), {}), taken)
+    others: Json = reduce(fields.unite, fields.set_by_others(live, manifest.manager), {})
+    theirs = fields.subtract(others, taken)
     for shared in ("metadata", *manifest.traits.shared_maps):
         ours.pop(f"f:{shared}", None)
     patch: Json = _with_removals(manifest.content, ours, theirs, not manifest.traits.is_custom)

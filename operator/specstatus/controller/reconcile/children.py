@@ -8,7 +8,7 @@ from specstatus.conditions import State, reconciling, stalled
 from specstatus.controller.children.converge import Result, converge
 from specstatus.controller.children.decision import ChildMemory, Situation
 from specstatus.controller.children.manifest import Manifest, complete
-from specstatus.controller.children.matching import is_owned, wrong_label
+from specstatus.controller.children.marks import is_owned, wrong_label
 from specstatus.controller.children.pod_evidence import with_pod_evidence
 from specstatus.controller.children.projection import Child
 from specstatus.controller.children.requests import ChildRequests
@@ -41,11 +41,9 @@ async def apply_child(
         return None, absent
 
     memory, evidence = this_pass.memory.of_child(slot)
-    child, (obstacle, outcome, event) = await _ChildCall(this_pass, owned, manifest).run(memory)
+    child, (obstacle, outcome) = await _ChildCall(this_pass, owned, manifest).run(memory)
     if obstacle:
         obstacle = this_pass.obstacles[slot] = this_pass.redactor.state(obstacle)
-    if event:
-        this_pass.post_event(*event)
     is_ours = child and (obstacle is None or is_owned(child, manifest.parent))
     ours = child.object if child and is_ours else None
     ours, recheck = await with_pod_evidence(context.api, ours, context.timing, evidence)
@@ -103,6 +101,16 @@ class _ChildCall:
         if not self.this_pass.shown.holds(manifest.kind, manifest.key, version):
             await context.refresh(manifest.kind, manifest.key)
             raise Superseded(manifest.title)
+
+    def before_content(self, child: Child | None) -> None:
+        """A pass that took the child for absent may have made up a new password for it."""
+        manifest = self.manifest
+        if child and self.this_pass.shown.has_missed(manifest.kind, manifest.key):
+            is_among_children = self.owned.find(manifest.key, manifest.parent) is not None
+            raise Superseded(manifest.title, is_progress=is_among_children)
+
+    def post_event(self, reason: str, message: str) -> None:
+        self.this_pass.post_event(reason, message)
 
     async def delete_leftover(self, child: Child) -> None:
         # So the earlier owner is certainly gone.

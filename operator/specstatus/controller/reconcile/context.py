@@ -82,6 +82,8 @@ class Memory:
     status: StatusMemory = field(default_factory=StatusMemory)
     children: dict[ChildSlot, tuple[ChildMemory, EvidenceMemory]] = field(default_factory=dict)
     reads: frozenset[ReadSlot] = frozenset()
+    parent_version: str = ""  # As our last pass left it.
+    gathered: set[Owned] = field(default_factory=set)  # The kinds with no child in another shard.
     depends_on_optional: bool = False  # A pass has asked whether an optional kind is served.
     must_read_live: bool = False  # The last pass would have deleted on the word of a cache.
     prunes_too_early: bool = False  # A pass has made a child again that it had just pruned.

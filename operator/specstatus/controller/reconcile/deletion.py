@@ -10,6 +10,7 @@ from specstatus.controller.observe.logs import log, warn_once
 from specstatus.controller.outcome import Outcome, Superseded
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.reconcile.reading import require_synced
+from specstatus.controller.reconcile.shards import gather_from_other_shards
 from specstatus.controller.reconcile.shown import ABSENT
 from specstatus.controller.traits import traits_of
 from specstatus.controller.watch.owned import Owned
@@ -22,6 +23,8 @@ async def prune(this_pass: Pass) -> None:
         raise UsageError("prune has deleted a child that the pass then made again. Call it last.")
     if not _may_delete_children(this_pass):
         return
+    for owned in this_pass.context.owned.values():
+        await gather_from_other_shards(this_pass, owned)
     for owned, child in _unnamed_children(this_pass):
         if this_pass.obstacle:
             return
@@ -39,6 +42,7 @@ async def delete(this_pass: Pass, owned: Owned, name: str, namespace: str | None
     if kind.namespaced and not key[0]:
         raise UsageError(f"To delete {kind.name} {name}, give namespace=: its parent has none.")
     require_synced(this_pass, owned.store, parent.namespace or None)
+    await gather_from_other_shards(this_pass, owned)
     if (child := owned.find(key, parent)) and _may_delete_children(this_pass):
         await _delete(this_pass, owned, child, is_pruning=False)
 

@@ -56,6 +56,7 @@ async def _catch_up(this_pass: Pass, error: ApiError) -> None:
     if live is None or _basis(live, our_types) != _basis(known, our_types):
         raise Superseded(context.parents.kind.name) from error
     this_pass.parent = live
+    this_pass.memory.gathered.clear()  # It may have been in another shard since.
 
 
 def _basis(parent: Resource, our_types: tuple[str, ...]) -> object:

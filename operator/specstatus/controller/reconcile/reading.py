@@ -12,6 +12,7 @@ from specstatus.controller.kube.api import is_addressable
 from specstatus.controller.kube.discovery import not_served
 from specstatus.controller.outcome import Interrupted, Outcome
 from specstatus.controller.reconcile.passes import Pass
+from specstatus.controller.reconcile.shards import gather_from_other_shards
 from specstatus.controller.reconcile.shown import ABSENT
 from specstatus.controller.traits import traits_of
 from specstatus.controller.watch.owned import Owned
@@ -71,8 +72,10 @@ async def list_objects(
 async def list_children(this_pass: Pass, owned: Owned) -> list[Any]:
     context, parent, kind = this_pass.context, this_pass.parent.metadata, owned.store.kind
     require_synced(this_pass, owned.store, parent.namespace or None)
-    traits, children = traits_of(kind), []
-    for child in owned.applied_for(parent):
+    await gather_from_other_shards(this_pass, owned)
+    traits, cached, children = traits_of(kind), owned.applied_for(parent), []
+    this_pass.shown.note_children(kind, {child.metadata.key for child in cached})
+    for child in cached:
         key, found = child.metadata.key, child.object
         if found is None:
             message = (

@@ -44,6 +44,8 @@ class Reconciler:
             memory.superseded = NO_ATTEMPTS
         if pause := memory.superseded.pause(time.monotonic(), self.context.timing.contested):
             return SUPERSEDED._replace(again_after=pause)
+        if memory.parent_version != parent.metadata.resource_version:
+            memory.gathered.clear()  # It may have been in another shard since.
         this_pass = Pass(self.context, parent, memory)
         try:
             await self._run(this_pass)
@@ -52,6 +54,7 @@ class Reconciler:
         except Exception as error:  # Not even a report of the failure could be written.
             _take_note_of(this_pass, this_pass.explain(error))
         finally:
+            memory.parent_version = this_pass.parent.metadata.resource_version
             if this_pass.reads:
                 memory.reads |= this_pass.reads
         memory.superseded, memory.must_read_live = NO_ATTEMPTS, False
@@ -86,6 +89,8 @@ class Reconciler:
 
 async def _after_superseded(this_pass: Pass, superseded: Superseded) -> Outcome:
     """The next pass starts at once, unless this keeps happening."""
+    if superseded.is_progress:
+        return SUPERSEDED
     memory, now = this_pass.memory, time.monotonic()
     memory.superseded = Backoff(memory.superseded.attempts + 1, now)
     memory.superseded_generation = this_pass.parent.metadata.generation

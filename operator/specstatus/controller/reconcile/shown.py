@@ -14,11 +14,12 @@ def change_id(kind: Kind, key: Key, version: int) -> Hashable:
 
 
 class Shown:
-    """It answers three questions.
+    """It answers four questions.
 
     - Must the parent run again? Yes, if a change arrives during the pass that is not among
       `own_writes`. It does not matter whether a later call saw it: an earlier one may not have.
     - May the pass still write this version of a child? See `holds`.
+    - May it go on with a child that exists? Not if `has_missed` it.
     - May it delete? Not while `has_cached_reads`.
     """
 
@@ -26,6 +27,7 @@ class Shown:
         self.own_writes: set[Hashable] = set()
         self.has_cached_reads = False
         self._versions: defaultdict[tuple[str, Key], set[int]] = defaultdict(set)
+        self._children: dict[str, set[Key]] = {}  # Those that every call of `children` gave.
 
     def note(self, kind: Kind, key: Key, version: int) -> None:
         self._versions[kind.qualified, key].add(version)
@@ -46,3 +48,10 @@ class Shown:
     def holds(self, kind: Kind, key: Key, version: int) -> bool:
         """Whether the pass has been shown no other version of this object."""
         return self._versions.get((kind.qualified, key), set()) <= {version}
+
+    def note_children(self, kind: Kind, keys: set[Key]) -> None:
+        self._children[kind.qualified] = keys & self._children.get(kind.qualified, keys)
+
+    def has_missed(self, kind: Kind, key: Key) -> bool:
+        """Whether the pass has asked for its children of this kind, and got them without this."""
+        return kind.qualified in self._children and key not in self._children[kind.qualified]

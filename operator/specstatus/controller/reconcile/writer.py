@@ -103,7 +103,9 @@ class Writer:
         """The children of one kind that this controller made or adopted for this parent.
 
         They are sorted by namespace and name. This pass's own writes are included, and children
-        that are being deleted are left out.
+        that are being deleted are left out. If `apply` or `create` then finds a child that was
+        not among them, as after a restore, it changes none of its content. It adopts the child and
+        ends the pass, and the next pass sees it.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
         return await reading.list_children(self._pass, owned)
