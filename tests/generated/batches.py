@@ -107,6 +107,7 @@ class Batch:
         self._wait_for_true_states()
         writes = checks.operators_writes(self._sandbox.audit, self._mark)
         for subject in self._sound:
+            subject.end_restore()
             self._fail(subject, checks.wrong_deletion(subject, writes[subject.namespace]))
             subject.record_what_is_asked(is_at_rest=True)
 

@@ -63,6 +63,8 @@ def wrong_deletion(subject, writes):
             created_at[child] = request.received
         elif request.verb == "delete" and request.code == 200:
             since = created_at.get(child)
+            if since and any(start < since < end for start, end in subject.restores):
+                continue  # A pass that was under way may have made it for the parent that is gone.
             if since is None or _was_asked_for(subject.history, child, since, request.received):
                 return Fault(WRONG_DELETION, " ".join(child))
     return None

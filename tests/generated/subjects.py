@@ -25,6 +25,8 @@ class Subject:
         self.inputs = Inputs()
         self.history = []  # From which time on the cluster has asked for which children.
         self.keys = {}  # The key that each child must keep, as it is stored, by the child's uid.
+        self.restores = []  # From the time of each restore until the next rest.
+        self._restored_at = None
         self._shard = "a"
         self._is_replaced = False
         self._namespaces = set()
@@ -67,7 +69,12 @@ class Subject:
                 if self.program.deletes_for(write):
                     names &= self.inputs.asked_for(self.program)
                 asked |= names
-        self.history.append((f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}", asked))
+        self.history.append((_now(), asked))
+
+    def end_restore(self):
+        if self._restored_at:
+            self.restores.append((self._restored_at, _now()))
+            self._restored_at = None
 
     def _send(self, move):
         match move:
@@ -94,6 +101,7 @@ class Subject:
 
     def _restore(self):
         """Each object gets a new uid, and no owner. The children come back before the parent."""
+        self._restored_at = self._restored_at or _now()
         self.api.delete(self.path)
         for model in MODELS.values():
             path, ours = model.KIND.path(self.namespace), f"{Parent.KIND.group}/parent=parent"
@@ -150,6 +158,10 @@ class Subject:
             self._namespaces.add(namespace)
             self.api.create("/api/v1/namespaces", {"metadata": {"name": namespace}})
         return namespace
+
+
+def _now():
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
 def _has_label_and_parent(child):
