@@ -16,7 +16,8 @@ from tests.e2e.support.space import CRD_FILE, DEPLOY, EXAMPLES, ROOT, manifest
 pytestmark = pytest.mark.slow
 
 PINS = ROOT / "constraints/dev.txt"
-CONTROLLERS_KOPF = "kopf==1.45"  # tests/kopf/test_oldest_kopf.py tries the lower bound itself.
+# A Controller needs these. tests/kopf/test_oldest_kopf.py tries the lower bounds themselves.
+FOR_A_CONTROLLER = {"kopf": "kopf==1.45", "aiohttp": "aiohttp==3.14"}
 GREETING = EXAMPLES / "greeting"
 KOPF_OPERATOR = """
 import kopf, specstatus.kopf
@@ -44,7 +45,7 @@ def git_url_with_the_lowest_bounds(folder, run):
         subprocess.run([*git, *command], cwd=clone, check=True, capture_output=True)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     bounds = [*project["dependencies"], *project["optional-dependencies"]["sandbox"]]
-    bounds = [CONTROLLERS_KOPF if bound.startswith("kopf") else bound for bound in bounds]
+    bounds = [FOR_A_CONTROLLER.get(bound.partition(">")[0], bound) for bound in bounds]
     (folder / "lowest.txt").write_text("\n".join(bounds).replace(">=", "=="))
     return f"git+file://localhost{clone}", folder / "lowest.txt"
 

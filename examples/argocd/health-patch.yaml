@@ -11,9 +11,15 @@ data:
       return { status = "Progressing", message = "Waiting for the operator to see this spec" }
     end
     local health = { Ready = "Healthy", Reconciling = "Progressing", Stalled = "Degraded" }
+    local has_ready = false
     for _, condition in ipairs(obj.status.conditions or {}) do
       if health[condition.type] ~= nil and condition.status == "True" then
         return { status = health[condition.type], message = condition.message }
       end
+      has_ready = has_ready or condition.type == "Ready"
     end
-    return { status = "Progressing", message = "Waiting for the operator to report" }
+    if has_ready then
+      return { status = "Progressing", message = "Not ready" }
+    end
+    -- As kstatus does. report_status writes no condition where it has no evidence either way.
+    return { status = "Healthy", message = "The operator has seen this spec, and reports nothing" }

@@ -44,6 +44,7 @@ def visit(api, kind, widget, visited):
     path = kind.path(metadata.get("namespace"), metadata["name"])
     work = metadata["uid"], metadata["generation"]
     done = work in visited and flaw != "never-ready"
+    done &= flaw != "lost-after-scale" or widget["spec"].get("replicas", 1) == 1
     is_bad = widget["spec"].get("colour") == BAD_COLOUR
 
     def write(status):

@@ -56,6 +56,7 @@ BY_FIELD = "--ready=jsonpath={.status.note}=Running"
 NO_REPAIR = "--ignore=status-not-rebuilt"
 SLOW_FLAWS = {
     "never-ready": ("unscaled", {"never-ready"}, "--timeout=8"),
+    "lost-after-scale": ("right", {"never-ready"}, "--timeout=8"),
     "ignores-wipe": ("right", {"status-not-rebuilt"}, *IMPATIENT),
     "needs-its-status": ("right", {"status-not-rebuilt"}, "--settle=5", *IMPATIENT),
     "forgets-generation": ("right", {"status-not-rebuilt"}, *IMPATIENT),

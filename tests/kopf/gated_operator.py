@@ -66,7 +66,7 @@ kopfs_apply, application.apply = application.apply, apply_and_note_idleness
 
 def about_spec(body):
     last_handled = json.loads(body.metadata.annotations.get(LAST_HANDLED, "{}"))
-    return {"spec": dict(body.spec), "is_for_spec": last_handled.get("spec") != dict(body.spec)}
+    return {"spec": dict(body.spec), "last_handled": last_handled.get("spec")}
 
 
 async def pass_gate(handler, name, body, reason, old, new, diff, retry, refuses=False, **_):
@@ -89,8 +89,8 @@ async def pass_gate(handler, name, body, reason, old, new, diff, retry, refuses=
         raise kopf.PermanentError("No.")
 
 
-def serve(plural, handlers, field, watches, writes, guard):
-    kind = (GROUP, "v1", plural)
+def serve(plural, handlers, field, watches, writes, guard, names_version):
+    kind = (GROUP, "v1", plural) if names_version else (GROUP, plural)
 
     @kopf.on.event(*kind)
     async def note_spec(name, spec, **_):
@@ -137,7 +137,7 @@ def serve(plural, handlers, field, watches, writes, guard):
         for decorator, function, filters in registrations[handler]:
             decorator(*kind, id=handler, **filters)(function)
     if not os.environ.get("WITHOUT"):
-        specstatus.kopf.report_status(*kind, observed_generation=not guard)
+        specstatus.kopf.report_status(GROUP, "v1", plural, observed_generation=not guard)
 
 
 for plural, choice in json.loads(os.environ["OPERATORS"]).items():

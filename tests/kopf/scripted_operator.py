@@ -170,8 +170,8 @@ def paint(**arguments):
 
 
 @kopf.on.field(GROUP, "v1", "trees", field="spec.height")
-async def grow(spec, **_):
-    for part in spec.get("parts", ["root", "crown"]):
+async def grow(name, **_):
+    for part in (order(name, "parts") or "root crown").split():
 
         @kopf.subhandler(id=part, param=part)
         def grow_part(param, **arguments):

@@ -73,6 +73,17 @@ class Group:
         patch = {"spec": {"versions": [self._served(version)]}}
         self.api.merge(f"{CRDS}/{plural}.{self.name}", patch)
 
+    def add_version(self, plural, name="v2"):
+        """It becomes the preferred one."""
+        path = f"{CRDS}/{plural}.{self.name}"
+        [first] = self.api.get(path)["spec"]["versions"]
+        self.api.merge(
+            path, {"spec": {"versions": [first, first | {"name": name, "storage": False}]}}
+        )
+        wait_for(lambda: f"'{plural}'" in str(self.api.find(f"/apis/{self.name}/{name}")), name)
+        # A kopf that runs reads discovery at each change of the CRD, at first perhaps too early.
+        self.api.merge(path, {"metadata": {"labels": {"versions": "2"}}})
+
     def _served(self, version):
         return {"name": "v1", "served": True, "storage": True, **version}
 
@@ -190,6 +201,25 @@ class Thing:
             return wait_for(check, state)["message"]
         except TimeoutError:
             raise AssertionError(f"Not {state} {reason}: {self.get()}") from None
+
+    def reaches_no_claim(self):
+        """Its generation is observed, and it has none of the three conditions."""
+
+        def check():
+            body = self.get()
+            is_observed = body["status"].get("observedGeneration") == body["metadata"]["generation"]
+            return is_observed and not conditions(body).keys() & {"Ready", "Reconciling", "Stalled"}
+
+        try:
+            wait_for(check, "no claim", timeout=30)
+        except TimeoutError:
+            raise AssertionError(f"It makes a claim: {self.get()}") from None
+
+    def make_again(self):
+        """As `kubectl get -o json | kubectl replace --force -f -` does."""
+        saved = json.dumps(self.get())
+        self.group.sandbox.kubectl("replace", "--force", "-f-", stdin=saved)
+        self.versions = [self.get()]
 
     def await_condition(self, type, status, reason=None):
         """Its message, once it says this of the current generation."""

@@ -118,10 +118,10 @@ def test_the_arguments_that_a_message_names_take_effect_at_the_next_start(group)
     stalled.run_command_in(stalled.await_condition("Handled", "False", "SpecNotHandled"))
     resting.await_condition("Handled", "True")
     resting.edit(ttl=2)
-    for timer in (stalled, resting):
-        timer.await_condition("Handled", "True")
-        assert set(conditions(timer.get())) == {"Handled"}
-        assert timer.values("apply") == [1]
+    resting.await_condition("Handled", "True")
+    assert set(conditions(resting.get())) == {"Handled"}
+    wait_for(lambda: not conditions(stalled.get()), "the stall to go")
+    assert stalled.values("apply") == resting.values("apply") == [1]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Generated operators, with and without the call, meet the same events in the same order.
 
 Every call of a handler must be the same in both, and every verdict as docs/kopf.md defines it.
---storm-seed chooses the operators and the events.
+Each kind has the preferred version v2, and the call names v1. Some operators' handlers name no
+version, and so serve v2. --storm-seed chooses the operators and the events.
 """
 
 import json
@@ -29,63 +30,107 @@ def generate_operator(dice):
         "watches": dice.choice(["status.conditions", "status.observedGeneration"]),
         "writes": dice.choice([None, "Ready", "Synced"]),
         "guard": dice.random() < 0.3,
+        "names_version": dice.random() < 0.5,
     }
 
 
 class Contract:
     """What the status must say, worked out from the lines of gated_operator.py alone."""
 
-    def __init__(self):
+    def __init__(self, operator):
+        self.operator, self.lines_read = operator, 0
+        self.last_handled, self.called = None, set()  # The handlers of this cycle.
+        self.forget(has_evidence=True)
+
+    def forget(self, has_evidence=False):
         self.failures = {}  # by handler: its outcome, and whether it owes work on a spec change
         self.finished, self.missed = {}, set()
-        self.handled, self.is_inherited, self.lines_read = None, False, 0
+        self.has_evidence, self.before_unhandled = has_evidence, []  # It holds at most one spec.
 
     def read(self, lines):
         for at, line in enumerate(lines[self.lines_read :], self.lines_read):
             if "end" in line:
-                self.missed |= {h for h, spec in self.finished.items() if spec != line["end"]}
-                self.finished = {}
+                self.missed = self._missed(line["end"])
+                self.has_evidence &= bool(self.finished) or self.last_handled == line["end"]
+                self._mark_as_handled(line["end"])
+                self.finished, self.called = {}, set()
             elif "outcome" in line:
                 self._note(lines[at - 1]["call"], lines[at - 1], line["outcome"])
             elif "parent" in line:
                 self._note(line["parent"], line, "success")
         self.lines_read = len(lines)
 
+    def _part_for(self, handler, spec):
+        if handler == "paint" and self.operator["field"] == "spec.colour":
+            return spec["colour"]
+        return None if handler == "watch" else spec
+
+    def _missed(self, spec):
+        earlier = (h for h, seen in self.finished.items() if seen != self._part_for(h, spec))
+        return self.missed | set(earlier)
+
+    def _mark_as_handled(self, spec):
+        """kopf does so whether or not it has called a handler for each field that has changed."""
+        old, self.last_handled = self.last_handled, spec
+        if old == spec:
+            return
+        handlers, is_asked = set(self.operator["handlers"]), bool(self.called)
+        if old:
+            is_asked = handlers & {"apply", "refuser", "parts"} or "resume" in self.called
+            changed = {f"spec.{name}" for name in spec if spec[name] != old[name]}
+            if "paint" in handlers:
+                is_asked = is_asked or self.operator["field"] == "spec"
+                is_asked = is_asked or changed == {self.operator["field"]}
+        if self.before_unhandled == [spec]:
+            self.before_unhandled = []
+        elif not is_asked:
+            self.before_unhandled = self.before_unhandled or [old]
+
     def _note(self, handler, call, outcome):
-        _, was_for_spec = self.failures.pop(handler, (None, False))
-        is_for_spec = call["is_for_spec"] or was_for_spec
+        self._mark_as_handled(call["last_handled"])
+        self.called.add(handler)
+        is_new_spec = call["last_handled"] != call["spec"]
+        _, was_for_spec = self.failures.get(handler, (None, False))
+        if handler == "refuser" and was_for_spec and not is_new_spec:  # It takes `old`.
+            return
+        is_for_spec = is_new_spec or was_for_spec
+        self.failures.pop(handler, None)
         self.finished.pop(handler, None)
         if outcome != "success":
             self.failures[handler] = outcome, is_for_spec
             return
-        self.finished[handler] = call["spec"]
-        if call["is_for_spec"]:
-            self.missed = set()
-        if is_for_spec:
-            self.handled, self.is_inherited = call["spec"], False
+        self.finished[handler] = self._part_for(handler, call["spec"])
+        if handler == "watch":
+            return
+        has_whole_spec = self.finished[handler] == call["spec"]
+        self.has_evidence |= is_for_spec or handler.startswith(("apply", "parts"))
+        if is_new_spec:
+            self.missed = set() if has_whole_spec else self.missed - {handler}
+        if is_for_spec and has_whole_spec:
+            self.before_unhandled = []
 
-    def verdict(self, spec, will_retry):
-        """The reason, and the handlers that the message must name."""
+    def verdict(self, spec, last_handled, will_retry):
+        """The reason, or None for no claim, and the handlers that the message must name."""
+        self._mark_as_handled(last_handled)
         failed = {
             handler
             for handler, (outcome, is_for_spec) in self.failures.items()
             if outcome == "permanent" or (is_for_spec and not will_retry(handler))
         }
-        missed = self.missed | {h for h, seen in self.finished.items() if seen != spec}
         if failed:
             return "HandlerFailed", failed
         if retrying := set(filter(will_retry, self.failures)):
             return "HandlerRetrying", retrying
-        if missed or self.handled != spec:
+        if (missed := self._missed(spec)) or self.before_unhandled:
             return "SpecNotHandled", missed
-        return "HandledEarlier" if self.is_inherited else "Handled", set()
+        return "Handled" if self.has_evidence else None, set()
 
 
 class Pair:
     """One object under the operator with the call, and its twin under the one without."""
 
     def __init__(self, groups, plural, operator, dice):
-        self.operator, self.dice, self.contract = operator, dice, Contract()
+        self.operator, self.dice, self.contract = operator, dice, Contract(operator)
         self.specs = [{"size": 0, "colour": 0, "groups": 0}]
         self.things = [group.create(plural, **self.specs[0]) for group in groups]
         self.verdicts, self.events = set(), []
@@ -116,19 +161,23 @@ class Pair:
         if "deletionTimestamp" in body["metadata"]:
             reason, handlers = "HandlerRetrying", {"clean"}
         else:
-            reason, handlers = self.contract.verdict(spec, will_retry)
-        self.verdicts.add((generation, reason))
+            reason, handlers = self.contract.verdict(spec, last.get("spec"), will_retry)
+        if reason:
+            self.verdicts.add((generation, reason))
         self.events.append(f"expect {reason} {handlers}")
 
         def is_reported():
-            found = summary(self.things[0].get())
+            found = summary(latest := self.things[0].get())
+            if reason is None:
+                is_observed = latest["status"].get("observedGeneration") == generation
+                return not found and (is_observed or self.operator["guard"])
             is_right = (found.get("observedGeneration"), found.get("reason")) == (
                 generation,
                 reason,
             )
             return is_right and all(handler in found["message"] for handler in handlers)
 
-        wait_for(is_reported, reason)
+        wait_for(is_reported, reason or "no claim")
         if not self.operator["guard"] and (
             not self.idle["is_retrying"] or last.get("spec") != spec
         ):
@@ -183,9 +232,7 @@ class Pair:
     def _remove_record(self):
         self.events.append("record removed")
         self.things[0].api.merge(self.things[0].path, {"metadata": {"annotations": {RECORD: None}}})
-        self.contract, read = Contract(), self.contract.lines_read
-        self.contract.handled, self.contract.is_inherited = self.specs[-1], True
-        self.contract.lines_read = read
+        self.contract.forget()
 
     def check_history(self):
         """No version has said anything else in between."""
@@ -236,6 +283,8 @@ def test_the_call_changes_no_call_of_a_handler_and_every_verdict_is_true(request
         # The default for observedGeneration comes with the call.
         version["schema"]["openAPIV3Schema"]["properties"]["status"].pop("default", None)
         twin.install(plural, version)
+        for side in (group, twin):
+            side.add_version(plural)
 
     def start():
         for side, without in ((group, ""), (twin, "1")):

@@ -76,7 +76,7 @@ def test_a_failed_creation_stands_until_a_person_runs_the_command_in_its_message
     cluster.order(take_over="")
     cluster.edit(size=2)
     cluster.run_command_in(cluster.reaches("Stalled", "HandlerFailed"))
-    cluster.reaches("Ready", "HandledEarlier")
+    cluster.reaches_no_claim()
     assert [call[0] for call in cluster.calls()] == ["take_over", "resize"]
 
 
@@ -85,7 +85,7 @@ def test_a_refused_edit_that_is_undone_holds_back_no_later_edit(operator):
     cluster.reaches("Ready")
     for groups in (2, 1):
         cluster.edit(groups=groups)
-        assert cluster.reaches("Stalled") == "resize: The groups cannot change."
+        assert cluster.reaches("Stalled").startswith("resize: The groups cannot change. ")
     for size in (2, 3, 4):
         cluster.edit(size=size)
         cluster.reaches("Ready")
@@ -203,7 +203,8 @@ def test_a_failed_subhandler_is_a_stall_though_kopf_calls_its_parent_a_success(o
 def test_a_subhandlers_failure_ends_when_its_parent_succeeds_without_it(operator):
     tree = operator.create("trees", {"crown": "permanent"}, height=1)
     tree.reaches("Stalled", "HandlerFailed")
-    tree.edit(height=2, parts=["root"])
+    tree.order(parts="root")
+    tree.edit(height=2)
     tree.reaches("Ready")
 
 
@@ -333,7 +334,7 @@ def test_the_record_holds_no_copy_of_a_spec(operator):
     ticket.reaches("Ready")
     ticket.edit(password="other")
     ticket.reaches("Stalled", "SpecNotHandled")
-    assert len(ticket.get()["metadata"]["annotations"][RECORD]) < 200
+    assert len(ticket.get()["metadata"]["annotations"][RECORD]) < 250
 
 
 def test_an_object_that_the_filters_of_every_handler_leave_out_says_so(operator):

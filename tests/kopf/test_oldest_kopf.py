@@ -15,6 +15,8 @@ pytestmark = pytest.mark.slow
 # Those that lean most on kopf's behaviour. The others only add time.
 CHOSEN = {
     "test_handlers.py": ["after_the_last_handler", "send_its_body_back", "failing_deletion"],
+    "test_evidence.py": ["made_again", "takes_diff", "another_field"],
+    "test_versions.py": ["the_version_that_the_handlers_serve"],
     "test_differential.py": ["every_verdict_is_true"],
     "test_guest.py": ["applies_every_spec", "own_ready_stays", "start_no_update", "no_line"],
     "test_restarts.py": ["(across_a_kill and prefix)"],
@@ -25,12 +27,15 @@ CHOSEN = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """Runs Python with the old versions first on its path, and on that of what it starts."""
-    [oldest] = re.findall(r'"kopf>=([\d.]+)', (ROOT / "pyproject.toml").read_text())
+    project = (ROOT / "pyproject.toml").read_text()
+    oldest, aiohttp = (re.search(rf'"{name}>=([\d.]+)', project)[1] for name in ("kopf", "aiohttp"))
     folder = tmp_path_factory.mktemp("oldest")
     install = [PROGRAMS / "uv", "pip", "install", "--quiet"]
     install += [f"--python={sys.executable}", f"--target={folder}"]
     # Before 1.45, kopf cannot log in with a token through kubernetes 36.
-    subprocess.run([*install, f"kopf=={oldest}", "kubernetes<36"], check=True)
+    subprocess.run(
+        [*install, f"kopf=={oldest}", f"aiohttp=={aiohttp}", "kubernetes<36"], check=True
+    )
 
     def run(*arguments):
         env = os.environ | {"PYTHONPATH": str(folder)}

@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from specstatus.sandbox import wait_for
-from tests.kopf.support import PROGRAMS, block, condition, holding, tutorial_version
+from tests.e2e.support.space import ROOT
+from tests.kopf.support import CRDS, PAGE, PROGRAMS, block, condition, holding, tutorial_version
 
 pytestmark = pytest.mark.slow
 
@@ -96,17 +98,37 @@ def test_waiting_for_pods(group):
     assert account.reaches("Ready", "RolloutComplete") == "1 of 1 pods are available."
 
 
-def test_the_verdict_that_reads_a_handlers_result(group):
+@pytest.mark.parametrize("field", [None, "spec"])
+def test_the_verdict_that_reads_a_handlers_result(group, field):
     group.install("accounts")
     handlers = block("def provision(").rsplit("specstatus.kopf.report_status", 1)[0]
     handlers = re.sub("raise .*", 'return {"success": False, "error": "Too much."}', handlers)
     handlers = handlers.replace('{"quota": spec["quota"]}', '{"success": True}')
+    update = '@kopf.on.update("example.com", "v1", "accounts"'
+    handlers = handlers.replace(update, f"{update}, field={field!r}")
     group.start(save(group, handlers + block("def provisioned")))
     account = group.create("accounts", quota=500)
     assert account.reaches("Stalled", "ProvisionFailed") == "Too much."
     account.edit(quota=1)
     account.reaches("Ready", "Provisioned")
-    assert account.states(1) == ["Stalled"]
+    account.edit(quota=500)
+    account.reaches("Stalled", "ProvisionFailed")
+    assert account.states(1) == account.states(3) == ["Stalled"]
+
+
+def test_the_crd_lints_clean(group):
+    group.install("accounts")
+    (crd := group.folder / "crd.json").write_text(
+        json.dumps(group.api.get(f"{CRDS}/accounts.{group.name}") | {"status": None})
+    )
+    lint = subprocess.run([PROGRAMS / "specstatus", "lint", "--strict", crd], capture_output=True)
+    assert lint.returncode == 0, lint.stdout.decode()
+
+
+def test_the_page_names_the_oldest_version_of_each_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for name, floor in re.findall(r"([\w-]+)>=([\d.]+)", " ".join(project["dependencies"])):
+        assert f"{name} {floor}" in " ".join(PAGE.read_text().split())
 
 
 @pytest.mark.parametrize("client", ["patch_namespaced_custom_object_status", "import pykube"])

@@ -32,7 +32,7 @@ def test_each_storage_keeps_the_truth_across_a_kill(group, storage):
     mark = group.sandbox.audit.mark()
     group.start(**env)
     interrupted.run_command_in(interrupted.reaches("Stalled", "SpecNotHandled"))
-    interrupted.reaches("Ready", "HandledEarlier")
+    interrupted.reaches_no_claim()
     assert interrupted.sizes("first") == [("create", 1), ("update", 2)]
 
     stalled.await_calls("resumed")
@@ -52,7 +52,7 @@ def test_each_storage_keeps_the_truth_across_a_kill(group, storage):
         resting.reaches("Ready")
 
 
-def test_objects_from_before_the_call_get_a_status_and_no_handler_runs_twice(group):
+def test_objects_from_before_the_call_get_no_claim_and_no_handler_runs_twice(group):
     group.install("tickets")
     group.start(WITHOUT="1")
     done = group.create("tickets", size=1)
@@ -61,7 +61,7 @@ def test_objects_from_before_the_call_get_a_status_and_no_handler_runs_twice(gro
     wait_for(lambda: "Come back tomorrow" in str(half_done.get()), "kopf to put it off")
     half_done.order(second="")
     group.start()
-    done.reaches("Ready", "HandledEarlier")
+    done.reaches_no_claim()
     assert half_done.reaches("Reconciling", "HandlerRetrying") == "second: Come back tomorrow."
     half_done.end_delay()
     half_done.reaches("Ready", "Handled")
@@ -70,7 +70,7 @@ def test_objects_from_before_the_call_get_a_status_and_no_handler_runs_twice(gro
     done.edit(size=2)
     done.reaches("Stalled", "SpecNotHandled")
     done.edit(size=1)
-    done.reaches("Ready", "HandledEarlier")
+    done.reaches_no_claim()
 
 
 def test_a_failure_ends_when_its_handler_is_no_longer_registered(group):

@@ -1,5 +1,6 @@
 """A CRD, a role or a login that is not right: one line of advice, and the advice works."""
 
+import json
 import os
 
 import kopf
@@ -7,6 +8,8 @@ import pytest
 import yaml
 
 from specstatus.sandbox import wait_for
+from specstatus.sandbox.cluster import write_kubeconfig
+from tests.e2e.support.proxy import Proxy
 from tests.kopf.support import FREE_FORM, documented_version, tutorial_version
 
 pytestmark = pytest.mark.slow
@@ -140,3 +143,60 @@ def test_the_authors_login_is_used_and_asked_again_after_a_401(group, login, bad
     token.write_text(right)
     ticket.reaches("Ready")
     assert "Unclosed" not in group.log()
+
+
+def test_a_rotated_token_costs_no_error_and_no_other_way_to_log_in(cluster_with_plugin):
+    group, rotate = cluster_with_plugin
+    ticket = group.create("tickets", size=1)
+    ticket.reaches("Ready")
+    for size in (2, 1):
+        rotate()
+        ticket.edit(size=size)
+        ticket.reaches("Stalled" if size == 2 else "Ready")
+    assert "Cannot write the status" not in group.log()
+    assert "Unclosed" not in group.log()
+
+
+@pytest.fixture
+def cluster_with_plugin(group):
+    """An exec plugin prints the latest token. A proxy refuses the helper's earlier ones."""
+
+    def rotate():
+        tokens.append(group.sandbox.service_account_token(group.namespace, "operator"))
+        credential = {"apiVersion": version, "kind": "ExecCredential"}
+        printed.write_text(json.dumps(credential | {"status": {"token": tokens[-1]}}))
+
+    def is_expired(request):
+        is_ours = request.headers["User-Agent"] == "specstatus-kopf"
+        return is_ours and request.headers.get("Authorization") != f"Bearer {tokens[-1]}"
+
+    group.install("tickets")
+    group.grant(group.rule("tickets", "list", "watch", "patch"), group.rule("tickets/status", "*"))
+    tokens, printed, version = [], group.folder / "credential", "client.authentication.k8s.io/v1"
+    rotate()
+    proxy = Proxy(group.sandbox)
+    proxy.refuse(401, is_expired)
+    user = {"exec": {"apiVersion": version, "command": "cat", "args": [str(printed)]}}
+    kubeconfig = group.folder / "kubeconfig"
+    write_kubeconfig(kubeconfig, proxy.server, group.sandbox.authority, user)
+    (group.folder / "pykube.py").write_text("raise ImportError")  # kopf would prefer it, and fail.
+    modules = os.pathsep.join([str(group.folder), os.environ.get("PYTHONPATH", "")])
+    group.start(KUBECONFIG=str(kubeconfig), PYTHONPATH=modules)
+    yield group, rotate
+    group.kill()
+    proxy.close()
+
+
+def test_a_kind_that_no_handler_names_gets_a_warning(group):
+    (source := group.folder / "typo.py").write_text(
+        "import kopf, specstatus.kopf\n"
+        f"kopf.on.create({group.name!r}, 'Ticket')(lambda **_: None)\n"
+        f"kopf.on.create('other.example', 'tickets')(lambda **_: None)\n"
+        f"specstatus.kopf.report_status({group.name!r}, 'v1', 'tickets')\n"
+        "specstatus.kopf.report_status('other.example', 'v1', 'tikets')\n"
+    )
+    group.install("tickets")
+    group.start(source)
+    group.create("tickets", size=1).reaches("Ready")
+    [warning] = [line for line in group.log().splitlines() if "gets no status" in line]
+    assert "tikets.other.example" in warning

@@ -1,24 +1,18 @@
 """What each release of the helper stored is read as it is, and no handler runs again."""
 
-import shutil
-import subprocess
-
 import pytest
 
-from tests.e2e.support.space import ROOT
-from tests.kopf.support import RECORD, come_to_rest
+from specstatus.sandbox import wait_for
+from tests.e2e.support.releases import LAST, SECOND, THIRD, unpack_release
+from tests.kopf.support import RECORD, come_to_rest, holding
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=["b754851", "f4fa511"])
+@pytest.fixture(scope="module", params=[SECOND, THIRD])
 def released(request, tmp_path_factory):
     """The environment in which an operator imports the release."""
-    folder = tmp_path_factory.mktemp("release")
-    archive = ["git", "archive", "-o", folder / "a.tar", request.param, "operator"]
-    if subprocess.run(archive, cwd=ROOT).returncode:
-        pytest.skip("This checkout lacks the history. Run: git fetch --unshallow")
-    shutil.unpack_archive(folder / "a.tar", folder, filter="data")
+    folder = unpack_release(request.param, tmp_path_factory.mktemp("release"))
     return {"PYTHONPATH": str(folder / "operator")}
 
 
@@ -72,7 +66,8 @@ def test_a_record_in_each_state_is_kept_and_goes_on(group, released, storage):
     unhandled.edit(size=1)
     refused.edit(size=2)
     failed.run_command_in(failed.reaches("Stalled"))
-    for thing in (unhandled, refused, failed):
+    failed.reaches_no_claim()
+    for thing in (unhandled, refused):
         thing.reaches("Ready")
     if storage == "default":
         for thing in (retrying, half_updated, undone):
@@ -83,7 +78,74 @@ def test_a_record_in_each_state_is_kept_and_goes_on(group, released, storage):
         assert undone.reaches("Stalled", "SpecNotHandled").count("paint/spec.colour") == 1
 
 
-@pytest.mark.parametrize("released", ["f4fa511"], indirect=True)
+@pytest.mark.parametrize("released", [LAST], indirect=True)
+@pytest.mark.parametrize("storage", ["default", "status"])
+def test_the_last_releases_records_change_no_state_and_go_on(group, released, storage):
+    for plural in ("accounts", "tickets", "trees"):
+        group.install(plural)
+    group.start(STORAGE=storage, WITHOUT="1")
+    older = group.create("tickets", size=1)
+    wait_for(lambda: "last-handled" in str(older.get()), "kopf to finish")
+    group.start(STORAGE=storage, **released)
+    older.reaches("Ready", "HandledEarlier")
+    done, unhandled = group.create("tickets", size=1), group.create("tickets", size=1)
+    refused, retrying = (group.create("trees", colour=0, height=1) for _ in range(2))
+    for thing in (done, unhandled, refused, retrying):
+        thing.reaches("Ready")
+    unhandled.edit(size=2)
+    refused.order(paint="permanent")
+    refused.edit(colour=1)
+    retrying.order(crown="sleepy")
+    retrying.edit(colour=1, height=2)
+    states = {older: "Ready", done: "Ready", unhandled: "Stalled", refused: "Stalled"}
+    states[retrying] = "Reconciling"
+    for thing, state in states.items():
+        thing.reaches(state)
+    come_to_rest(*states)
+
+    def stored():
+        found = [(holding(thing.get()), thing.calls()) for thing in states]
+        return [(c["type"], c["reason"], c["lastTransitionTime"], calls) for c, calls in found]
+
+    before, records = stored(), [record_of(thing.get()) for thing in list(states)[1:]]
+    group.start(STORAGE=storage)
+    group.create("tickets", size=1).reaches("Ready")
+    come_to_rest(*states)
+    assert stored() == before
+    assert [record_of(thing.get()) for thing in list(states)[1:]] == records
+
+    done.write_status({"conditions": None})
+    unhandled.edit(size=1)
+    refused.order(paint="")
+    refused.edit(colour=2)
+    for thing in (done, unhandled, refused):
+        thing.reaches("Ready", "Handled")
+    older.edit(size=2)
+    older.reaches("Stalled")
+    older.edit(size=1)
+    older.reaches_no_claim()
+    if storage == "default":
+        retrying.order(crown="")
+        retrying.end_delay()
+        retrying.reaches("Ready", "Handled")
+
+
+@pytest.mark.parametrize("released", [LAST], indirect=True)
+def test_an_object_that_is_made_again_with_the_last_releases_record(group, released):
+    group.install("tickets")
+    group.start(**released)
+    earlier, later = (group.create("tickets", size=1) for _ in range(2))
+    for ticket in (earlier, later):
+        ticket.reaches("Ready")
+    earlier.make_again()
+    earlier.reaches("Ready")
+    group.start()
+    later.make_again()
+    later.reaches_no_claim()
+    earlier.reaches("Ready")  # A release has stored that on this uid.
+
+
+@pytest.mark.parametrize("released", [THIRD], indirect=True)
 def test_a_change_of_ignored_fields_stays_ready(group, released):
     habits = {"timers": {"field": "spec.size", "arguments": {"ignore_fields": ["spec.ttl"]}}}
     group.install("timers")
@@ -102,7 +164,7 @@ def test_a_change_of_ignored_fields_stays_ready(group, released):
     assert "essences" not in record_of(timer.get())
 
 
-@pytest.mark.parametrize("released", ["b754851"], indirect=True)
+@pytest.mark.parametrize("released", [SECOND], indirect=True)
 def test_our_conditions_in_kopfs_last_handled_state_start_no_update(group, released):
     habits = {"watchers": {"watches": "status.conditions", "verdict": True}}
     group.install("watchers")

@@ -3,20 +3,21 @@
     specstatus.kopf.report_status("example.com", "v1", "accounts")
 
 `hooks` shows us each of kopf's `passes` over an object. There we keep a `record` of what the
-handlers did, and `hiding` keeps our fields from them. Once no handler is due, `states` turns the
-record into a State, and `reporter` sends what `shared_status` allows to /status.
+handlers did, each within its `scope`, and `visible_status` keeps our fields from them. Once no
+handler is due, `states` turns the record into a State, and `reporter` sends what `shared_status`
+allows to /status.
 """
 
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import kopf
 
 from specstatus import State
 from specstatus.kopf.connection import Connection, Credentials
-from specstatus.kopf.hooks import follow, this_pass
+from specstatus.kopf.hooks import Followed, follow, may_have_handlers, this_pass
 from specstatus.kopf.options import Options
 from specstatus.kopf.passes import Pass
 from specstatus.kopf.reporter import Reporter
@@ -49,8 +50,9 @@ def report_status(
     TypeError or a ValueError.
 
     Args:
-        group: With `version` and `plural`, it names the kind as on your handlers.
-        verdict: A function, sync or async, that decides the State once the handlers have succeeded.
+        group: With `version` and `plural`, it names the kind. If your handlers serve another
+            version, the status is reported on that one.
+        verdict: A function, sync or async, that decides the State if no handler has failed.
             It takes an event handler's keyword arguments, except `patch`. It is called again until
             it returns a ready State.
         interval: Seconds. The verdict is also called this often while it is ready. Nothing is
@@ -72,22 +74,30 @@ def report_status(
     writer = StatusWriter(connection, observed_generation=observed_generation)
     reporter = Reporter(writer, SharedStatus(f"{plural}.{group}", options), options)
     name = f"report_status/{plural}.{group}"
-
-    @kopf.on.startup(id=name, registry=registry)
-    async def start(**arguments: Any) -> None:
-        connection.open(arguments)
-        resource = kopf.Resource(group, version, plural)
-        follow(registry, resource, arguments["settings"], partial(Pass, reporter))
-
-    # kopf would log this for every event, as it does for any event handler.
-    success = f"Handler {name!r} succeeded."
-    logging.getLogger("kopf.objects").addFilter(lambda record: record.msg != success)
     filters: dict[str, Any] = {"labels": labels, "annotations": annotations, "when": when}
 
-    @kopf.on.event(group, version, plural, id=name, registry=registry, **filters)
     async def observe(**arguments: Any) -> None:
         if current := this_pass.get():
             current.note_event(arguments)
+
+    @cache
+    def event_registry(served: str) -> kopf.OperatorRegistry:
+        ours = kopf.OperatorRegistry()
+        kopf.on.event(group, served, plural, id=name, registry=ours, **filters)(observe)
+        return ours
+
+    event_registry(version)  # kopf checks the filters.
+    # kopf would log this for every event, as it does for any event handler.
+    success = f"Handler {name!r} succeeded."
+    logging.getLogger("kopf.objects").addFilter(lambda record: record.msg != success)
+
+    @kopf.on.startup(id=name, registry=registry)
+    async def start(settings: kopf.OperatorSettings, logger: kopf.Logger, **others: Any) -> None:
+        connection.open(others | {"settings": settings, "logger": logger})
+        named = kopf.Resource(group, version, plural)
+        follow(registry, Followed(named, settings, partial(Pass, reporter), event_registry))
+        if not may_have_handlers(registry, named):
+            logger.warning(f"{plural}.{group} has no create or update handler, so gets no status.")
 
     @kopf.on.cleanup(id=name, registry=registry)
     async def stop(**_: Any) -> None:

@@ -9,9 +9,10 @@ from typing import Any, cast
 
 import kopf
 
-from specstatus import Json, State, reconciling, stalled
+from specstatus import Json, State
 from specstatus.conditions import truncate
 from specstatus.errors import ApiError
+from specstatus.kopf.reasons import Reason
 
 _MESSAGE_BYTES = 2048
 # As the kubernetes clients print an ApiException. The headers differ for every request.
@@ -38,17 +39,19 @@ async def ask(verdict: Callable[..., Any], latest: Json, event: Json, last: Stat
     try:
         answer = await call(verdict, arguments)
     except kopf.PermanentError as error:
-        return stalled("VerdictFailed", stable_text(str(error)))
+        return Reason.VERDICT_FAILED.saying(stable_text(str(error)))
     except kopf.TemporaryError as error:
-        return reconciling("VerdictRetrying", stable_text(str(error)), failure=True)
+        return Reason.VERDICT_RETRYING.saying(stable_text(str(error)))
     except Exception as error:
-        if not last or last.reason != "VerdictRetrying":
+        if not last or last.reason != Reason.VERDICT_RETRYING.value.reason:
             event["logger"].exception("The verdict failed, and will be asked again.")
         message = stable_text(f"{type(error).__name__}: {error}")
-        return reconciling("VerdictRetrying", message, failure=True)
+        return Reason.VERDICT_RETRYING.saying(message)
     if isinstance(answer, State):
         return answer
-    return stalled("VerdictFailed", f"The verdict returned a {type(answer).__name__}, not a State.")
+    return Reason.VERDICT_FAILED.saying(
+        f"The verdict returned a {type(answer).__name__}, not a State."
+    )
 
 
 def stable_text(text: str) -> str:

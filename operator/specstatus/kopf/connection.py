@@ -12,8 +12,8 @@ from kopf._cogs.clients.auth import APIContext
 
 from specstatus import Json
 from specstatus.errors import ApiError, is_anonymous
-from specstatus.kopf.authors import OUR_MANAGER
 from specstatus.kopf.callbacks import call
+from specstatus.kopf.field_owners import OUR_MANAGER
 
 if TYPE_CHECKING or hasattr(kopf, "AiohttpSession"):
     Credentials = kopf.ConnectionInfo | kopf.AiohttpSession
@@ -51,51 +51,76 @@ class Connection:
         self._credentials = self._context = None
 
     async def request(self, method: str, path: str, patch: Json | None = None) -> Json:
+        """Tokens are rotated, so a 401 counts only if new credentials get one too."""
         credentials, session = await self._log_in()
         try:
-            async with session.request(
-                method,
-                credentials.server.rstrip("/") + path,
-                data=None if patch is None else msgspec.json.encode(patch),
-                headers={"Content-Type": "application/merge-patch+json", "User-Agent": OUR_MANAGER},
-                timeout=_TIMEOUT,
-            ) as response:
-                answer = await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"Cannot reach {credentials.server}: {error!r}") from error
-        if response.ok:
-            return msgspec.json.decode(answer, type=Json)
-        refusal = ApiError.from_response(response.status, answer)
-        if is_anonymous(refusal):  # A token file is empty for a moment while it is rewritten.
-            refusal.code = 401
-        if refusal.code == 401 and credentials is self._credentials:
-            # As kopf does: read the credentials again, and try the next way first.
-            self._credentials = None
-            self._logins = [*self._logins[1:], self._logins[0]]
-        raise refusal
+            return await _send(session, method, credentials.server, path, patch)
+        except ApiError as error:
+            # If another request has logged in again meanwhile, it has closed this session.
+            if credentials is self._credentials:
+                if error.code != 401:
+                    raise
+                self._credentials = None
+        credentials, session = await self._log_in()
+        return await _send(session, method, credentials.server, path, patch)
 
     async def _log_in(self) -> tuple[Credentials, aiohttp.ClientSession]:
         async with self._lock:
             credentials, old = self._credentials, self._context
             if credentials and old and not old.session.closed and not _has_expired(credentials):
                 return credentials, old.session
-            credentials = await self._first_credentials()
-            self._credentials, self._context = credentials, APIContext(credentials)
-            if old and old.session is not self._context.session:
-                await old.close()
-            return credentials, self._context.session
+            self._credentials = None
+            refusal = ApiError(401, "The login function returned no credentials.")
+            for login in self._logins:
+                try:
+                    if accepted := await self._try(login):
+                        # Another way may lead to another host, so we never leave one that works.
+                        self._logins, self._credentials = [login], accepted[0]
+                        return accepted
+                except ApiError as error:
+                    if error.code != 401:
+                        raise
+                    refusal = error
+            raise refusal
 
-    async def _first_credentials(self) -> Credentials:
-        problem = "The login function returned no credentials."
-        for login in self._logins:
-            try:
-                credentials = await call(login, self._arguments)
-            except Exception as error:
-                problem = f"The login failed: {error!r}."
-            else:
-                if isinstance(credentials, Credentials):
-                    return credentials
-        raise ApiError(401, problem)
+    async def _try(
+        self, login: Callable[..., Any]
+    ) -> tuple[Credentials, aiohttp.ClientSession] | None:
+        """None if this way gives no credentials. Raises if the server does not accept them."""
+        try:
+            credentials = await call(login, self._arguments)
+        except Exception as error:
+            raise ApiError(401, f"The login failed: {error!r}.") from error
+        if not isinstance(credentials, Credentials):
+            return None
+        old, self._context = self._context, APIContext(credentials)
+        if old and old.session is not self._context.session:
+            await old.close()
+        await _send(self._context.session, "GET", credentials.server, "/api", None)
+        return credentials, self._context.session
+
+
+async def _send(
+    session: aiohttp.ClientSession, method: str, server: str, path: str, patch: Json | None
+) -> Json:
+    content_type = "application/json" if patch is None else "application/merge-patch+json"
+    try:
+        async with session.request(
+            method,
+            server.rstrip("/") + path,
+            data=None if patch is None else msgspec.json.encode(patch),
+            headers={"Content-Type": content_type, "User-Agent": OUR_MANAGER},
+            timeout=_TIMEOUT,
+        ) as response:
+            answer = await response.read()
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise ApiError(0, f"Cannot reach {server}: {error!r}") from error
+    if response.ok:
+        return msgspec.json.decode(answer, type=Json)
+    refusal = ApiError.from_response(response.status, answer)
+    if is_anonymous(refusal):  # A token file is empty for a moment while it is rewritten.
+        refusal.code = 401
+    raise refusal
 
 
 def _has_expired(credentials: Credentials) -> bool:

@@ -1,10 +1,13 @@
-"""Wrappers round three parts of kopf, which show a Pass what kopf does and change none of it.
+"""Wrappers round four parts of kopf, which show a Pass what kopf does and change none of it.
 
-The two storages are public. The registry of change handlers is not, but only it can tell that a
-handler is about to run, and it gets the body before any filter does. So pyproject.toml has an
-upper bound for kopf, and the tests run on both ends of the range.
+The two storages are public. The two registries are not. But only that of the change handlers can
+tell that a handler is about to run, and it gets the body before any filter does. And an event
+handler that is registered in the usual way makes kopf watch its resource, even a version that the
+operator's handlers do not serve. So pyproject.toml has an upper bound for kopf, and the tests run
+on both ends of the range.
 """
 
+import dataclasses
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, cast
@@ -18,16 +21,35 @@ from specstatus.kopf.passes import Pass
 this_pass: ContextVar[Pass | None] = ContextVar("this_pass", default=None)
 
 
-def follow(
-    registry: kopf.OperatorRegistry,
-    resource: kopf.Resource,
-    settings: kopf.OperatorSettings,
-    begin_pass: Callable[..., Pass],
-) -> None:
-    if not isinstance(handlers := cast(object, registry._changing), _Handlers):
-        handlers = _Handlers(handlers)
+@dataclasses.dataclass
+class Followed:
+    """The kind of one call. We follow it at whichever version the operator's handlers serve."""
+
+    named: kopf.Resource
+    settings: kopf.OperatorSettings
+    begin_pass: Callable[..., Pass]
+    # Gives a registry that holds only our event handler, for that version.
+    event_registry: Callable[[str], kopf.OperatorRegistry]
+
+
+def follow(registry: kopf.OperatorRegistry, followed: Followed) -> None:
+    if not isinstance(handlers := cast(object, registry._changing), _ChangeHandlers):
+        handlers = _ChangeHandlers(handlers)
         registry._changing = cast(Any, handlers)
-    handlers.followed[resource] = settings, begin_pass
+        registry._watching = cast(Any, _EventHandlers(registry._watching, handlers.followed))
+    handlers.followed[followed.named.group, followed.named.plural] = followed
+
+
+def may_have_handlers(registry: kopf.OperatorRegistry, named: kopf.Resource) -> bool:
+    """False if each names another group or another plural. Other names are not known yet."""
+
+    def may_match(selector: Any) -> bool:
+        name = selector.plural or selector.any_name
+        is_plural = isinstance(name, str) and name.endswith("s")
+        is_other_name = is_plural and not named.plural.startswith(name.lower())
+        return selector.group in (None, named.group) and not is_other_name
+
+    return any(may_match(handler.selector) for handler in registry._changing.get_all_handlers())
 
 
 class _Wrapper:
@@ -38,23 +60,50 @@ class _Wrapper:
         return getattr(self.inner, name)
 
 
-class _Handlers(_Wrapper):
+class _EventHandlers(_Wrapper):
+    def __init__(self, inner: Any, followed: dict[tuple[str, str], Followed]) -> None:
+        super().__init__(inner)
+        self._followed = followed
+
+    def has_handlers(self, resource: kopf.Resource) -> bool:
+        return bool(this_pass.get() or self.inner.has_handlers(resource=resource))
+
+    def get_handlers(self, cause: Any) -> list[Any]:
+        handlers = list(self.inner.get_handlers(cause=cause))
+        if this_pass.get():
+            followed = self._followed[cause.resource.group, cause.resource.plural]
+            handlers += followed.event_registry(cause.resource.version)._watching.get_handlers(
+                cause
+            )
+        return handlers
+
+
+class _ChangeHandlers(_Wrapper):
     def __init__(self, inner: Any) -> None:
         super().__init__(inner)
-        self.followed: dict[kopf.Resource, tuple[Any, Callable[..., Pass]]] = {}
+        self.followed: dict[tuple[str, str], Followed] = {}  # by group and plural
 
     def get_extra_fields(self, resource: kopf.Resource) -> Any:
         """The first call of each pass. By now no startup handler can set another storage."""
-        if resource in self.followed:
-            settings, begin_pass = self.followed[resource]
-            storages = settings.persistence
+        followed = self.followed.get((resource.group, resource.plural))
+        this_pass.set(None)
+        if followed and self._is_reported_on(resource, followed.named.version):
+            storages: Any = followed.settings.persistence
             if not isinstance(storages.diffbase_storage, _DiffBase):
                 storages.diffbase_storage = _DiffBase(storages.diffbase_storage)
                 storages.progress_storage = _Progress(storages.progress_storage)
             handlers = [h for h in self.inner.get_all_handlers() if h.selector.check(resource)]
             diffbase, progress = storages.diffbase_storage.inner, storages.progress_storage.inner
-            this_pass.set(begin_pass(handlers, diffbase, progress))
+            this_pass.set(followed.begin_pass(handlers, diffbase, progress))
         return self.inner.get_extra_fields(resource=resource)
+
+    def _is_reported_on(self, resource: kopf.Resource, named_version: str) -> bool:
+        """If the handlers serve several versions, that is only the one that the call names."""
+        named = dataclasses.replace(
+            resource, version=named_version, preferred=not resource.preferred
+        )
+        gives_way = resource.version != named_version and self.inner.has_handlers(resource=named)
+        return bool(self.inner.has_handlers(resource=resource)) and not gives_way
 
     def prematch(self, cause: Any) -> Any:
         """Whether any handler's filters let this object through."""

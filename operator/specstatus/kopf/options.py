@@ -34,6 +34,10 @@ class Options:
         """Of the one condition that we write where Ready is not ours."""
         return self.condition or "Handled"
 
+    @property
+    def ignored_paths(self) -> list[tuple[str, ...]]:
+        return [tuple(field.split(".")) for field in self.ignore_fields]
+
     def __post_init__(self) -> None:
         condition, fields, interval = self.condition, self.ignore_fields, self.interval
         self._require(TypeError, "verdict", self.verdict is None or callable(self.verdict))

@@ -15,10 +15,10 @@ from typing import Any
 import kopf
 
 from specstatus import Json
-from specstatus.kopf import hiding
-from specstatus.kopf.authors import status_of
+from specstatus.kopf import scope, visible_status
 from specstatus.kopf.callbacks import stable_text
-from specstatus.kopf.record import Attempt, RecordStorage, digest, registered_for
+from specstatus.kopf.field_owners import status_of
+from specstatus.kopf.record import Attempt, RecordStorage, digest
 from specstatus.kopf.reporter import Reporter
 from specstatus.kopf.states import Finding, Judge
 
@@ -31,7 +31,7 @@ class Pass:
         self, reporter: Reporter, handlers: list[Any], diffbase: object, progress: Any
     ) -> None:
         self._reporter, self._handlers, self._progress_storage = reporter, handlers, progress
-        self._ignored = reporter.options.ignore_fields
+        self._ignored = reporter.options.ignored_paths
         self._storage = RecordStorage(diffbase, progress)
         self._progress: dict[str, Json] = {}  # of each handler and subhandler that kopf asked for
         self._selected: list[str] = []
@@ -42,19 +42,23 @@ class Pass:
     def old_essence(self, essence: Json | None, body: kopf.Body) -> Json | None:
         self._authors = self._reporter.status.authors(body)
         # An earlier release let kopf store our fields too.
-        self._old = essence and hiding.without_ours(essence, self._authors, keep_list=False)
+        self._old = essence and visible_status.without_ours(essence, self._authors, keep_list=False)
         return self._old
 
     def new_essence(self, essence: Json, body: kopf.Body) -> Json:
         had_list = "conditions" in status_of(self._old or {})
-        return hiding.without_ours(essence, self._authors, keep_list=had_list)
+        return visible_status.without_ours(essence, self._authors, keep_list=had_list)
 
     def begin(self, cause: Any) -> None:
         """The cause holds the handlers' arguments. Timers and daemons keep the whole body."""
         keep_list = self._authors.operator_writes_conditions()
-        visible: Any = hiding.without_ours(cause.body, self._authors, keep_list=keep_list)
+        visible: Any = visible_status.without_ours(cause.body, self._authors, keep_list=keep_list)
         self._cause, cause.body = cause, kopf.Body(visible)
         self._stored = self._storage.read(cause.body, cause.old, self._ignored)
+        # Up to 0.2.0 a failure set this too, and the success of the same field handler cleared it.
+        owing = filter(None, map(self._registered, self._stored.still_owed()))
+        if not self._stored.uid and not all(map(scope.gets_whole_spec, owing)):
+            self._stored.unhandled_since = None
         self._record = copy.deepcopy(self._stored)
         self._spec = digest(cause.new, self._ignored)
         self._purpose = "spec" if digest(cause.old) != digest(cause.new) else "other"
@@ -100,28 +104,77 @@ class Pass:
         if not self._has_called:  # Only subhandlers have returned so far.
             return
         self._has_called = False
-        hiding.put_back(self._authors, self._cause.patch)
+        visible_status.put_back(self._authors, self._cause.patch)
         if self._unfinished():
             self._save()
         else:
             self._end_cycle()
 
-    def _note_outcome(self, handler: str) -> None:
-        progress = self._progress[handler]
+    def _note_outcome(self, name: str) -> None:
+        progress, handler = self._progress[name], self._registered(name)
+        if handler is None:  # A subhandler from a registry of the author's own.
+            return
+        is_same_spec = digest(self._cause.old, self._ignored) == self._spec
+        is_owing = any(self._has_function_of(handler, each) for each in self._record.still_owed())
+        if (
+            is_owing
+            and is_same_spec
+            and self._purpose != "delete"
+            and scope.acts_on_changes(handler)
+        ):
+            return  # It was not asked about the edit on which it failed.
         if progress.get("success"):
-            for name in [name for name in self._record.attempts if self._redoes(handler, name)]:
-                self._record.attempts[handler] = self._record.attempts.pop(name)
-            self._record.note_success(handler, self._purpose, self._spec, declared=self._progress)
+            self._note_success(name, handler)
         else:
             attempt = Attempt(self._purpose, _message(progress), bool(progress.get("failure")))
-            self._record.note_attempt(handler, attempt)
+            self._record.note_attempt(name, attempt)
 
-    def _redoes(self, handler: str, earlier: str) -> bool:
-        """Whether it gives the whole spec to the function that failed under another id."""
-        new, old = (registered_for(name, self._handlers) for name in (handler, earlier))
-        if not new or not old or new.id != handler or old.id in self._selected:
-            return False
-        return (new.fn, new.param) == (old.fn, old.param) and new.field in (None, ("spec",))
+    def _note_success(self, name: str, handler: Any) -> None:
+        record = self._record
+        if handler.id == name and scope.gets_whole_spec(handler):
+            for earlier in list(record.attempts):  # Its function may have failed under another id.
+                is_redone = self._has_function_of(handler, earlier)
+                if is_redone and self._registered(earlier).id not in self._selected:
+                    record.attempts[name] = record.attempts.pop(earlier)
+        is_for_spec = self._purpose == "spec" or name in record.still_owed()
+        record.note_success(name, self._seen_by(name), declared=self._progress)
+
+        if not scope.concerns_spec(handler):
+            return
+        if is_for_spec or scope.applies_present_spec(handler, self._handlers):
+            record.lacks_evidence = False
+        if is_for_spec and scope.gets_whole_spec(handler):
+            record.unhandled_since = None
+        if self._purpose == "spec":
+            record.missed = [
+                each for each in record.missed if not scope.covers(handler, self._registered(each))
+            ]
+
+    def _registered(self, name: str) -> Any:
+        return scope.registered_for(name, self._handlers)
+
+    def _has_function_of(self, handler: Any, name: str) -> bool:
+        return scope.is_same_function(handler, self._registered(name))
+
+    def _seen_by(self, name: str) -> str:
+        return digest(scope.part_for(self._registered(name), self._cause.new), self._ignored)
+
+    def _missed(self) -> list[str]:
+        """The handlers that have not seen this spec, if no more of them are going to run."""
+        earlier = (
+            name
+            for name, seen in self._record.succeeded.items()
+            if seen not in (self._spec, self._seen_by(name))
+        )
+        return sorted({*self._record.missed, *earlier})
+
+    def _is_whole_change_selected(self) -> bool:
+        """Whether each field that has changed is in the field of one of the selected handlers."""
+        fields = [self._registered(name).field for name in self._selected]
+        if None in fields or (fields and self._cause.old is None):
+            return True
+        covered = [*self._ignored, *fields]
+        return digest(self._cause.old, covered) == digest(self._cause.new, covered)
 
     def _unfinished(self) -> list[str]:
         progress = {handler: self._progress[handler] for handler in self._selected}
@@ -129,7 +182,14 @@ class Pass:
 
     def _end_cycle(self) -> None:
         cause, record = self._cause, self._record
-        record.end_cycle(digest(cause.old, self._ignored), self._spec, bool(self._selected))
+        before = digest(cause.old, self._ignored)
+        if record.unhandled_since == self._spec:  # The change is undone.
+            record.unhandled_since = None
+        elif not self._is_whole_change_selected():
+            record.unhandled_since = record.unhandled_since or before
+        if self._selected:  # Only then does kopf forget which of the handlers have finished.
+            record.lacks_evidence |= before != self._spec and not record.succeeded
+            record.missed, record.succeeded = self._missed(), {}
         record.last_handled = digest(cause.new)
         # If kopf's patch changes nothing, no further pass comes in which we could report.
         is_over = cause.reason == kopf.Reason.RESUME or (cause.deleted and not self._selected)
@@ -145,7 +205,9 @@ class Pass:
     def _report(self, write_before: float = math.inf) -> None:
         command = self._storage.removal_command(self._cause.resource, self._cause.body)
         judge = Judge(self._record, self._purpose, self._handlers, self._unfinished(), command)
-        self._finding = Finding(judge.state(self._spec), judge.handlers_are_done(), write_before)
+        is_restored = self._record.uid not in ("", self._cause.body.metadata.uid)
+        state = judge.state(self._missed())
+        self._finding = Finding(state, judge.handlers_are_done(), is_restored, write_before)
         self._send()
 
     def _send(self) -> None:

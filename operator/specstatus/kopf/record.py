@@ -17,9 +17,11 @@ import kopf
 import msgspec
 
 from specstatus import Json
+from specstatus.kopf.scope import is_within
 
 # Stands in for the digest of the spec before the first one.
 NO_SPEC = "none"
+FieldPath = tuple[str, ...]
 _KEY = kopf.HandlerId("specstatus-record")
 
 
@@ -36,23 +38,21 @@ class Record(msgspec.Struct, omit_defaults=True):
 
     owner: str  # namespace/name, so that a copy of the object inherits nothing
     last_handled: str  # as in kopf's storage, unless kopf has gone on without us
-    inherited: bool = False  # kopf handled it before there was a record
-    unhandled_since: str | None = None  # the spec before the changes that no handler succeeded on
-    succeeded: dict[str, str] = {}  # each handler that kopf counts as finished, with its spec
+    uid: str = ""  # of the object on which the handlers ran. Up to 0.2.0, records had none.
+    # Nothing shows that a handler has succeeded on this object's last change of the spec.
+    lacks_evidence: bool = msgspec.field(default=False, name="inherited")
+    unhandled_since: str | None = None  # the spec before a change that no handler was asked about
+    succeeded: dict[str, str] = {}  # each handler that kopf counts as finished, with what it saw
     missed: list[str] = []  # the handlers that finished on an earlier spec
     attempts: dict[str, Attempt] = {}  # by handler
 
-    def note_success(self, handler: str, cause: str, spec: str, declared: Collection[str]) -> None:
-        earlier = self.attempts.pop(handler, None)
+    def note_success(self, handler: str, seen: str, declared: Collection[str]) -> None:
+        self.attempts.pop(handler, None)
         kept = [other for other in declared if not is_within(handler, other)]
         for other in list(self.attempts):
             if is_within(other, handler) and not any(is_within(other, each) for each in kept):
                 del self.attempts[other]  # Its parent has succeeded without it.
-        self.succeeded[handler] = spec
-        if cause == "spec":
-            self.missed = []
-        if cause == "spec" or (earlier and earlier.cause == "spec"):
-            self.unhandled_since, self.inherited = None, False
+        self.succeeded[handler] = seen
 
     def note_attempt(self, handler: str, attempt: Attempt) -> None:
         earlier = self.attempts.get(handler)
@@ -61,43 +61,23 @@ class Record(msgspec.Struct, omit_defaults=True):
         self.attempts[handler] = attempt
         self.succeeded.pop(handler, None)
 
-    def end_cycle(self, old: str, new: str, had_handlers: bool) -> None:
-        if self.unhandled_since is None and new not in self.succeeded.values():
-            self.unhandled_since = old
-        if self.unhandled_since == new:
-            self.unhandled_since = None
-        if had_handlers:  # Only then does kopf forget which of them have finished.
-            self.missed, self.succeeded = self.missed_by(new), {}
-
-    def missed_by(self, spec: str) -> list[str]:
-        """The handlers that have not seen this spec, if no more of them are going to run."""
-        earlier = (handler for handler, seen in self.succeeded.items() if seen != spec)
-        return sorted({*self.missed, *earlier})
+    def still_owed(self) -> list[str]:
+        """The handlers that have failed on a change of the spec."""
+        return [name for name, attempt in self.attempts.items() if attempt.cause == "spec"]
 
 
-def is_within(handler: str, parent: str) -> bool:
-    """Whether it is that handler, or a subhandler of it at any depth."""
-    return f"{handler}/".startswith(f"{parent}/")
-
-
-def registered_for(name: str, handlers: list[Any]) -> Any:
-    """A subhandler's name starts with its parent's. A field handler's ends with its field."""
-    parents = (handler for handler in handlers if is_within(name, handler.id))
-    return max(parents, key=lambda handler: len(handler.id), default=None)
-
-
-def digest(essence: Mapping[str, Any] | None, ignored: Collection[str] = ()) -> str:
+def digest(essence: Mapping[str, Any] | None, ignored: Collection[FieldPath] = ()) -> str:
     """A hash of the part of kopf's essence whose changes raise metadata.generation."""
     if essence is None and not ignored:
         return NO_SPEC
     spec = {k: v for k, v in (essence or {}).items() if k not in ("metadata", "status")}
-    leaves = _leaves(spec, (), [tuple(field.split(".")) for field in ignored])
+    leaves = _leaves(spec, (), ignored)
     return hashlib.sha256(json.dumps(sorted(leaves)).encode()).hexdigest()[:16]
 
 
 def _leaves(
-    value: object, path: tuple[str, ...], ignored: list[tuple[str, ...]]
-) -> Iterator[tuple[tuple[str, ...], str]]:
+    value: object, path: FieldPath, ignored: Collection[FieldPath]
+) -> Iterator[tuple[FieldPath, str]]:
     """As in kopf's diff, a list is one value, and a null equals an absent key."""
     if value is None or path in ignored:
         return
@@ -122,7 +102,7 @@ class RecordStorage:
         if in_status and isinstance(progress, kopf.StatusProgressStorage):
             self._home = progress
 
-    def read(self, body: kopf.Body, last: Json | None, ignored: Collection[str]) -> Record:
+    def read(self, body: kopf.Body, last: Json | None, ignored: Collection[FieldPath]) -> Record:
         """`last` is the essence that kopf has marked as handled."""
         owner, record = f"{body.metadata.namespace or ''}/{body.metadata.name}", None
         # It is absent, or was edited by hand. The handlers must go on without it.
@@ -132,12 +112,15 @@ class RecordStorage:
             record = _from_old(stored, last, ignored) if is_old else msgspec.convert(stored, Record)
         if record and record.owner != owner:
             return Record(owner, digest(last), unhandled_since=NO_SPEC)
-        if record and record.last_handled == digest(last):
-            return record
-        return Record(owner, digest(last), inherited=last is not None)
+        if not record or record.last_handled != digest(last):
+            return Record(owner, digest(last), lacks_evidence=last is not None)
+        # An object that is made again from its JSON brings its annotations along.
+        is_own = record.uid == body.metadata.uid if record.uid else _was_written_here(body)
+        record.lacks_evidence |= not is_own
+        return record
 
     def write(self, record: Record, body: kopf.Body, patch: kopf.Patch) -> None:
-        text = msgspec.json.encode(record).decode()
+        text = msgspec.json.encode(msgspec.structs.replace(record, uid=body.metadata.uid)).decode()
         self._home.store(key=_KEY, record={"message": text}, body=body, patch=patch)
 
     def removal_command(self, resource: kopf.Resource, body: kopf.Body) -> str:
@@ -149,6 +132,16 @@ class RecordStorage:
         self._home.store(key=_KEY, record=None, body=body, patch=(patch := {}))  # type: ignore
         flags = ["--subresource=status", "--type=merge", "-p", json.dumps(patch)]
         return shlex.join(["kubectl", "patch", *target, *flags])
+
+
+def _was_written_here(body: kopf.Body) -> bool:
+    """A record that came with the object is its creator's, or has a time from before it."""
+    return any(
+        entry.get("manager") == "kopf"
+        and entry.get("time", "") >= body.metadata["creationTimestamp"]
+        and _KEY in str(entry.get("fieldsV1"))
+        for entry in body.metadata.get("managedFields", ())
+    )
 
 
 class _OldRecord(msgspec.Struct):
@@ -164,7 +157,7 @@ class _OldRecord(msgspec.Struct):
     stopped: bool = False  # by a failure
 
 
-def _from_old(stored: Json, last: Json | None, ignored: Collection[str]) -> Record:
+def _from_old(stored: Json, last: Json | None, ignored: Collection[FieldPath]) -> Record:
     old, packed = msgspec.convert(stored["record"], _OldRecord), stored.get("essences")
     essences = json.loads(zlib.decompress(base64.b64decode(packed))) if packed else {}
     essences |= {NO_SPEC: None, digest(last): last}
@@ -173,7 +166,8 @@ def _from_old(stored: Json, last: Json | None, ignored: Collection[str]) -> Reco
         return digest(essences[spec], ignored) if spec in essences else spec
 
     was_at_rest = old.stopped or old.trail == [old.spec]
-    record = Record(old.owner, old.spec if was_at_rest else digest(last), old.inherited)
+    record = Record(old.owner, old.spec if was_at_rest else digest(last))
+    record.lacks_evidence = old.inherited
     record.attempts = old.attempts
     if (handled := without_ignored(old.handled or NO_SPEC)) != digest(last, ignored):
         record.unhandled_since = handled

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from specstatus import Json, State
 from specstatus.backoff import FREE_ATTEMPTS, NO_ATTEMPTS, Backoff
 from specstatus.conditions import SHORTEST_RECHECK
-from specstatus.kopf.authors import Author, status_of
 from specstatus.kopf.callbacks import ask
+from specstatus.kopf.field_owners import Author, status_of
 from specstatus.kopf.options import Options
 from specstatus.kopf.shared_status import SharedStatus
 from specstatus.kopf.states import Finding
@@ -34,7 +34,8 @@ class _Report:
     body: Json  # the latest, for as long as the task runs
     first_results: Json | None  # the operator's part of the status, until it has changed once
     task: asyncio.Task[None] | None = None
-    state: State | None = None  # None until the verdict has answered
+    is_decided: bool = False  # It is not while the verdict has yet to answer.
+    state: State | None = None  # With None, we make no claim.
     stored_at: float | None = None  # None unless our last write still stands
     undone: Backoff = NO_ATTEMPTS  # our writes in a row that somebody soon undid
 
@@ -61,7 +62,7 @@ class Reporter:
             # kopf stores the handlers' results after it has marked the spec as handled.
             report = _Report(generation, finding, body, None)
         # Our own write must not ask the verdict again: it may answer differently.
-        elif report.state is None or self.status.patch(body, report.state, finding) is None:
+        elif not report.is_decided or self.status.patch(body, report.state, finding) is None:
             report.finding, report.body = finding, body if report.task else {}
             return
         else:
@@ -86,7 +87,8 @@ class Reporter:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _run(self, report: _Report, event: Json) -> None:
-        verdict = self.options.verdict if report.finding.state.type == "Ready" else None
+        found = report.finding.state
+        verdict = self.options.verdict if found is None or found.type == "Ready" else None
         wait, pause = report.undone.pause(time.monotonic(), _LONGEST_REPAIR_PAUSE), _FIRST_PAUSE
         if self._stops_repairing(report):
             wait = math.inf
@@ -96,11 +98,11 @@ class Reporter:
             if verdict:
                 state = await ask(verdict, report.body, event, report.state)
                 wait = self.options.interval or math.inf
-            if state.recheck_within is not None:
+            if state and state.recheck_within is not None:
                 wait = min(wait, max(state.recheck_within, SHORTEST_RECHECK))
-            report.state = state
+            report.state, report.is_decided = state, True
             has_failed = await self._write(report, state, event) is Outcome.FAILED
-            if has_failed or (verdict and state.type != "Ready"):
+            if has_failed or (verdict and state and state.type != "Ready"):
                 longest = _LONGEST_WRITE_PAUSE if has_failed else _LONGEST_VERDICT_PAUSE
                 wait, pause = min(wait, pause, longest), min(pause * 2, longest)
             else:
@@ -120,7 +122,7 @@ class Reporter:
         )
         return True
 
-    async def _write(self, report: _Report, state: State, event: Json) -> Outcome:
+    async def _write(self, report: _Report, state: State | None, event: Json) -> Outcome:
         if time.time() > report.finding.write_before:
             return Outcome.OUTDATED
         try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from specstatus import Json, State
 from specstatus.conditions import OWN_TYPES, next_conditions
-from specstatus.kopf.authors import NOTHING_OBSERVED, Author, Authors, Written
+from specstatus.kopf.field_owners import NOTHING_OBSERVED, Author, Authors, Written
 from specstatus.kopf.options import Options
 from specstatus.kopf.states import Finding
 
@@ -29,13 +29,18 @@ class SharedStatus:
             Authors(body, self.written[uid], self._options).recall_after_restart()
         return Authors(body, self.written[uid], self._options)
 
-    def patch(self, body: Json, state: State, finding: Finding) -> Json | None:
+    def patch(self, body: Json, state: State | None, finding: Finding) -> Json | None:
         """The merge patch for /status, or None if nothing would change."""
         authors, generation, changes = self.authors(body), body["metadata"]["generation"], Json()
-        authors.recall_same_answer(state)
-        conditions = self._conditions(authors, state, generation)
+        if state:
+            authors.recall_same_answer(state)
+            conditions = self._conditions(authors, state, generation)
+        else:
+            conditions = _without_claim(authors, generation, is_restored=finding.is_restored)
         if conditions != authors.conditions:
-            changes["conditions"] = conditions
+            # The handlers would see an empty list, where they saw none without us.
+            is_needed = conditions or authors.operator_writes_conditions()
+            changes["conditions"] = conditions if is_needed else None
             authors.written.remember(c for c in conditions if c not in authors.conditions)
         observed = self._observed_generation(authors, generation, finding.handlers_are_done)
         if observed is not None and observed != authors.status.get("observedGeneration"):
@@ -98,3 +103,18 @@ class SharedStatus:
         single = next(condition for condition in built if condition.get("type") == self._single)
         replaced = [single if c.get("type") == self._single else c for c in kept]
         return replaced if single in replaced else [*replaced, single]
+
+
+def _without_claim(authors: Authors, generation: int, *, is_restored: bool) -> list[Json]:
+    """Ours go, but for a Ready that any release has stored on this object, about this spec."""
+
+    def stays(condition: Json) -> bool:
+        is_ready = (
+            condition["type"] not in ("Reconciling", "Stalled")
+            and condition.get("status") == "True"
+        )
+        is_current = condition.get("observedGeneration") == generation
+        return is_ready and is_current and authors.may_be_our_write(condition) and not is_restored
+
+    ours = authors.conditions_by(Author.HELPER)
+    return [each for each in authors.conditions if each not in ours or stays(each)]

@@ -5,11 +5,13 @@ from typing import Any
 
 import kopf
 
-from specstatus import State, ready, reconciling, stalled
-from specstatus.kopf.record import NO_SPEC, Record, registered_for
+from specstatus import State
+from specstatus.kopf.reasons import Reason
+from specstatus.kopf.record import NO_SPEC, Record
+from specstatus.kopf.scope import acts_on_changes, registered_for
 
 _NO_HANDLER_MATCHES = (
-    "No handler matches the last change of the spec. If a timer, a daemon or another kind's "
+    "No handler matches a field that has changed in the spec. If a timer, a daemon or another "
     "handler applies it, name the field in ignore_fields= of report_status. Otherwise undo the "
     "change, or give the operator a handler for it."
 )
@@ -21,8 +23,9 @@ _NO_HANDLER_SUCCEEDED = (
 
 @dataclass(frozen=True)
 class Finding:
-    state: State
+    state: State | None  # None if there is no evidence either way.
     handlers_are_done: bool  # None will run again for this spec, unless something new happens.
+    is_restored: bool  # The record is that of an earlier object with this name.
     write_before: float = field(compare=False)  # by the wall clock, as kopf's delays are
 
 
@@ -37,53 +40,58 @@ class Judge:
     def handlers_are_done(self) -> bool:
         return not self.delayed and self.purpose == "other"
 
-    def state(self, spec: str) -> State:
+    def state(self, missed: list[str]) -> State | None:
         if failure := self._failure():
             return failure
         if self.purpose == "delete":
-            return reconciling("Deleting", "The object is being deleted.")
+            return Reason.DELETING.saying("The object is being deleted.")
         if self.delayed:
-            return reconciling("Handling", "A handler will be tried again.")
+            return Reason.HANDLING.saying("A handler will be tried again.")
         if self.purpose == "spec":
-            return reconciling("Handling", "The filters of every handler leave this object out.")
-        if missed := self.record.missed_by(spec):
+            return Reason.HANDLING.saying("The filters of every handler leave this object out.")
+        if missed:
             problem = (
                 f"{', '.join(missed)} finished on an earlier spec, and kopf has marked this one as "
-                "handled. The next update of the spec that succeeds clears this."
+                "handled. An update clears this if its handler gets the whole spec, or the same "
+                "field, and succeeds."
             )
-            return stalled("SpecNotHandled", self._with_command(problem))
+            return Reason.SPEC_NOT_HANDLED.saying(self._with_command(problem))
         if since := self.record.unhandled_since:
             problem = _NO_HANDLER_SUCCEEDED if since == NO_SPEC else _NO_HANDLER_MATCHES
-            return stalled("SpecNotHandled", self._with_command(problem))
-        if self.record.inherited:
-            return ready("HandledEarlier", "kopf handled this spec before outcomes were recorded.")
-        return ready("Handled", "No handler raised an error.")
+            return Reason.SPEC_NOT_HANDLED.saying(self._with_command(problem))
+        if self.record.lacks_evidence:
+            return None
+        return Reason.HANDLED.saying("No handler raised an error.")
 
     def _failure(self) -> State | None:
         failed, retrying, advice = [], [], []
         for name, attempt in sorted(self.record.attempts.items()):
-            parent = getattr(registered_for(name, self.handlers), "id", None)
+            handler = registered_for(name, self.handlers)
             is_relevant = self.purpose != "delete" or attempt.cause == "delete"
-            if not (parent and attempt.message and is_relevant):
+            if not (handler and attempt.message and is_relevant):
                 continue
             quoted = f"{name}: {attempt.message}"
-            if not attempt.final and parent in self.delayed:
+            if not attempt.final and handler.id in self.delayed:
                 retrying.append(quoted)
             elif attempt.final or attempt.cause == "spec":
                 failed.append(quoted)
-                if all(h.reason == kopf.Reason.CREATE for h in self.handlers if h.id == parent):
+                if all(h.reason == kopf.Reason.CREATE for h in self.handlers if h.id == handler.id):
                     advice.append(
                         f"kopf will not run {name} again, unless the object is recreated."
                     )
                 elif not attempt.final:
                     advice.append(f"kopf will not retry {name}, since its change no longer stands.")
+                elif attempt.cause == "spec" and acts_on_changes(handler):
+                    advice.append(
+                        f"{name} takes diff or old, so only an edit of the spec retries it."
+                    )
         message = "; ".join(failed)
         if advice:
             message = self._with_command(f"{message.rstrip('.')}. {' '.join(advice)}")
         if failed:
-            return stalled("HandlerFailed", message)
+            return Reason.HANDLER_FAILED.saying(message)
         if retrying:
-            return reconciling("HandlerRetrying", "; ".join(retrying), failure=True)
+            return Reason.HANDLER_RETRYING.saying("; ".join(retrying))
         return None
 
     def _with_command(self, problem: str) -> str:

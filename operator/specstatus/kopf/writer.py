@@ -11,8 +11,8 @@ import kopf
 
 from specstatus import Json
 from specstatus.errors import ApiError
-from specstatus.kopf.authors import conditions_of, status_of
 from specstatus.kopf.connection import Connection
+from specstatus.kopf.field_owners import conditions_of, status_of
 
 logger = logging.getLogger("specstatus.kopf")
 

@@ -194,3 +194,11 @@ def test_no_misplaced_value_crashes_it(data):
         parent, key = spots[data.draw(st.integers(0, len(spots) - 1))]
         parent[key] = json.loads(data.draw(junk))
     assert report(body, thing())["objects"] in (1, 2)
+
+
+def test_an_object_with_no_claim_is_no_finding_and_no_reader_can_be_trusted_on_it():
+    parsed = report(thing(condition(observedGeneration=2)), thing())
+    [row] = parsed["kinds"]
+    assert parsed["findings"] == []
+    assert (row["objects"], row["ready"], row["not_ready"], row["behind"]) == (2, 1, 0, 0)
+    assert row["wait_reason"] == row["kstatus_reason"] == "some have no Ready"

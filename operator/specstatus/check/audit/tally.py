@@ -26,6 +26,7 @@ from specstatus.resources import Json
 
 # An object's uid, and the generations that it has observed: equal at two looks if nothing moved.
 Standing = tuple[object, ...]
+_SOME_LACK_READY = "some have no Ready"
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Tally:
     _without_status: list[tuple[Finding, Standing]] = field(default_factory=list)
     _with_status: int = 0
     _condition_types: set[str] = field(default_factory=set)
+    _some_claim_nothing: bool = False
     _why_wait_misleads: str | None = None
     _why_kstatus_misleads: str | None = None
     _unjudged: dict[str, None] = field(default_factory=dict)
@@ -76,6 +78,8 @@ class Tally:
         wait, kstatus = self._why_wait_misleads, self._why_kstatus_misleads
         if "Ready" not in self._condition_types:
             wait = "no Ready condition"
+        elif self._some_claim_nothing:  # `kubectl wait` times out, and kstatus says Current.
+            wait, kstatus = wait or _SOME_LACK_READY, kstatus or _SOME_LACK_READY
         if not self._condition_types:
             kstatus = kstatus or "no Ready condition"
         # kstatus has rules of its own for built-in kinds.
@@ -106,6 +110,8 @@ class Tally:
         """One object that would mislead a reader shows that the kind can."""
         types = conditions(body).keys() & set(OWN_TYPES)
         self._condition_types |= types
+        is_observed = observed_generation(body.get("status")) == generation(body)
+        self._some_claim_nothing |= is_observed and not types and not is_deleted(body)
         absent = "no observedGeneration"
         if not body.get("status"):
             absent = "no status"

@@ -49,7 +49,6 @@ def creation(observer: Observer) -> Iterator[Judgement]:
 
 def change(observer: Observer, patch: Json) -> Iterator[Judgement]:
     say("Applying the change")
-    timeout = observer.timeouts.timeout
     if observer.ready.generation(observer.body) is not None or "change-ignored" in observer.ignored:
         yield from observer.settle(observer.specimen.write("change", patch))
     else:
@@ -59,9 +58,14 @@ def change(observer: Observer, patch: Json) -> Iterator[Judgement]:
             f"The operator wrote no status to {observer.specimen.target}, after its creation or "
             "after the change. If it tries to, run `specstatus lint` on the CRD."
         )
+    yield from _judge_readiness(observer, "changed")
+
+
+def _judge_readiness(observer: Observer, how: str) -> Iterator[Judgement]:
     if not observer.is_ready:
+        timeout = observer.timeouts.timeout
         behind = ", but observedGeneration is behind" if observer.ready.holds(observer.body) else ""
-        fact = f"The changed object did not get ready in {timeout:g} s: {_shown(observer)}{behind}."
+        fact = f"The {how} object did not get ready in {timeout:g} s: {_shown(observer)}{behind}."
         yield observer.find("never-ready", fact)
 
 
@@ -143,6 +147,7 @@ def scale(observer: Observer) -> Iterator[Judgement]:
         yield from observer.skip(reason, "observed-generation-lags")
         return
     yield from observer.settle(event)
+    yield from _judge_readiness(observer, "scaled")
 
 
 def _judge_selector(observer: Observer, selector: str | None) -> Iterator[Judgement]:

@@ -14,6 +14,7 @@ from typing import Any
 from specstatus import Json, State
 from specstatus.conditions import OWN_TYPES
 from specstatus.kopf.options import Options
+from specstatus.kopf.reasons import Reason
 
 # The server takes the name of a field manager from the client's User-Agent.
 OUR_MANAGER = "specstatus-kopf"
@@ -24,12 +25,6 @@ _OPERATOR_MANAGERS = {
     "kr8s",
     "python-httpx",  # lightkube, which sends the User-Agent of its HTTP library
     "python-httpx2",
-}
-# By these we know our conditions after a restart.
-_OUR_REASONS = {
-    "Ready": ("Handled", "HandledEarlier"),
-    "Reconciling": ("Handling", "HandlerRetrying", "VerdictRetrying"),
-    "Stalled": ("HandlerFailed", "SpecNotHandled", "VerdictFailed"),
 }
 _VALUE_KEYS = ("status", "reason", "message")
 # The CRD's default for observedGeneration.
@@ -81,6 +76,11 @@ class Authors:
         if condition.get("type") not in (*OWN_TYPES, self._single):
             return False
         return _fingerprint(condition) in self.written.fingerprints or _has_our_reason(condition)
+
+    def may_be_our_write(self, condition: Json) -> bool:
+        """False if the server has recorded that only others have set it."""
+        managers, of_whole_list = self._managers_of(condition)
+        return of_whole_list or not managers or OUR_MANAGER in managers
 
     def operator_writes_conditions(self) -> bool:
         return any(manager in _OPERATOR_MANAGERS for manager, _ in self._managed("conditions"))
@@ -162,11 +162,12 @@ def _fingerprint(condition: Json) -> int:
 
 
 def _has_our_reason(condition: Json) -> bool:
+    """By this we know our conditions after a restart. Many operators say Deleting too."""
     # An operator may choose one of these reasons for its own Ready, but seldom gives a generation.
     if condition["type"] in OWN_TYPES and "observedGeneration" not in condition:
         return False
     return any(
-        condition.get("status") == str(state in ("Ready", condition["type"]))
-        for state, reasons in _OUR_REASONS.items()
-        if condition.get("reason") in reasons
+        condition.get("status") == str(reason.value.type in ("Ready", condition["type"]))
+        for reason in Reason
+        if reason is not Reason.DELETING and condition.get("reason") == reason.value.reason
     )

@@ -12,7 +12,7 @@ import kopf
 
 from specstatus import Json
 from specstatus.conditions import OWN_TYPES
-from specstatus.kopf.authors import NOTHING_OBSERVED, Author, Authors, conditions_of, status_of
+from specstatus.kopf.field_owners import NOTHING_OBSERVED, Author, Authors, conditions_of, status_of
 
 
 def without_ours(whole: Mapping[str, Any], authors: Authors, *, keep_list: bool) -> Json:
