@@ -40,6 +40,7 @@ class Contract:
     def __init__(self, operator):
         self.operator, self.lines_read = operator, 0
         self.last_handled, self.called = None, set()  # The handlers of this cycle.
+        self.in_deletion = {}  # The outcomes by handler. kopf also calls on.field handlers then.
         self.forget(has_evidence=True)
 
     def forget(self, has_evidence=False):
@@ -89,6 +90,8 @@ class Contract:
     def _note(self, handler, call, outcome):
         self._mark_as_handled(call["last_handled"])
         self.called.add(handler)
+        if call.get("arguments", [None])[0] == "delete":
+            self.in_deletion[handler] = outcome
         is_new_spec = call["last_handled"] != call["spec"]
         _, was_for_spec = self.failures.get(handler, (None, False))
         if handler == "refuser" and was_for_spec and not is_new_spec:  # It takes `old`.
@@ -108,6 +111,12 @@ class Contract:
             self.missed = set() if has_whole_spec else self.missed - {handler}
         if is_for_spec and has_whole_spec:
             self.before_unhandled = []
+
+    def verdict_in_deletion(self):
+        for outcome, reason in (("permanent", "HandlerFailed"), ("temporary", "HandlerRetrying")):
+            if handlers := {h for h, found in self.in_deletion.items() if found == outcome}:
+                return reason, handlers
+        return "Deleting", set()
 
     def verdict(self, spec, last_handled, will_retry):
         """The reason, or None for no claim, and the handlers that the message must name."""
@@ -153,13 +162,18 @@ class Pair:
         last = json.loads(body["metadata"].get("annotations", {}).get(LAST_HANDLED, "{}"))
 
         def will_retry(handler):
+            progress = (
+                body["metadata"].get("annotations", {}).get(f"kopf.zalando.org/{handler}", "")
+            )
+            if '"stopped"' in progress:
+                return False
             field = self.operator["field"] if handler == "paint" else None
             is_same = {"spec": last.get("spec") == spec}
             is_same["spec.colour"] = last.get("spec", {}).get("colour") == spec["colour"]
             return self.idle["is_retrying"] and not is_same.get(field)
 
         if "deletionTimestamp" in body["metadata"]:
-            reason, handlers = "HandlerRetrying", {"clean"}
+            reason, handlers = self.contract.verdict_in_deletion()
         else:
             reason, handlers = self.contract.verdict(spec, last.get("spec"), will_retry)
         if reason:
@@ -169,7 +183,7 @@ class Pair:
         def is_reported():
             found = summary(latest := self.things[0].get())
             if reason is None:
-                is_observed = latest["status"].get("observedGeneration") == generation
+                is_observed = latest.get("status", {}).get("observedGeneration") == generation
                 return not found and (is_observed or self.operator["guard"])
             is_right = (found.get("observedGeneration"), found.get("reason")) == (
                 generation,
@@ -202,10 +216,14 @@ class Pair:
             self.events.append(f"label {(value := self.dice.choice(['a', None]))}")
             for thing in self.things:
                 thing.label(tier=value)
-        elif roll > 0.6 and "password" in self.contract.failures:
+        elif roll > 0.6 and self.contract.failures and not self._has_progress():
             self._remove_record()
         else:
             self._edit()
+
+    def _has_progress(self):
+        """A failure that kopf still remembers would come back into the record."""
+        return '"retries"' in str(self.things[0].get()["metadata"]["annotations"])
 
     def _edit(self):
         spec = self.specs[-1] | {self.dice.choice(list(self.specs[0])): len(self.specs)}
@@ -260,7 +278,7 @@ def summary(body):
     """Our condition that has the reason."""
     found = conditions(body)
     ours = found.get("Handled") or found.get("Ready", {})
-    return ours if "observedGeneration" in ours else {}
+    return ours if "observedGeneration" in ours and ours["status"] != "Unknown" else {}
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 from specstatus.backoff import FREE_ATTEMPTS
 from specstatus.sandbox import wait_for
 from tests.kopf.support import (
+    RECORD,
     Group,
     come_to_rest,
     condition,
@@ -95,6 +96,18 @@ def test_the_operators_own_ready_stays(host, plural):
     assert set(said[said.index("PodsDown") :]) == {"PodsDown"}
     [line] = [line for line in host.log().splitlines() if f"On some {plural}." in line]
     assert 'Pass condition="Handled"' in line
+
+
+def test_the_operators_ready_stays_its_own_where_we_make_no_claim(host):
+    thing = host.create("plaineditors", size=1)
+    thing.await_condition("Handled", "True")
+    thing.order(apply="permanent")
+    thing.edit(size=2)
+    thing.await_condition("Handled", "False")
+    host.api.merge(thing.path, {"metadata": {"annotations": {RECORD: None}}})
+    thing.await_condition("Handled", "Unknown", "NoEvidence")
+    come_to_rest(thing)
+    assert conditions(thing.get())["Ready"]["reason"] == "PodsDown"
 
 
 def test_the_operators_own_stalled_stays(host):

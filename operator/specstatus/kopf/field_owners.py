@@ -167,7 +167,8 @@ def _has_our_reason(condition: Json) -> bool:
     if condition["type"] in OWN_TYPES and "observedGeneration" not in condition:
         return False
     return any(
-        condition.get("status") == str(reason.value.type in ("Ready", condition["type"]))
+        condition.get("status")
+        in (str(reason.value.type in ("Ready", condition["type"])), "Unknown")
         for reason in Reason
         if reason is not Reason.DELETING and condition.get("reason") == reason.value.reason
     )

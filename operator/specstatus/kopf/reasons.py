@@ -15,6 +15,8 @@ class Reason(Enum):
     HANDLER_FAILED = stalled("HandlerFailed", "")
     SPEC_NOT_HANDLED = stalled("SpecNotHandled", "")
     VERDICT_FAILED = stalled("VerdictFailed", "")
+    # Only in our single condition, whose status is then Unknown.
+    NO_EVIDENCE = reconciling("NoEvidence", "Nothing shows whether the spec was applied.")
     # It is no longer written, but objects still have it from earlier releases.
     HANDLED_EARLIER = ready("HandledEarlier", "")
 

@@ -133,7 +133,7 @@ class Reporter:
             event["logger"].exception("Cannot write the status.")
             return Outcome.FAILED
         if outcome is Outcome.STORED:
-            if observed := patch["status"].get("observedGeneration"):
+            if observed := status_of(patch).get("observedGeneration"):
                 self.status.written[event["uid"]].observed_generation = observed
             report.stored_at = time.monotonic()
         return outcome

@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from specstatus import Json, State
-from specstatus.conditions import OWN_TYPES, next_conditions
+from specstatus.conditions import OWN_TYPES, next_conditions, timestamp
 from specstatus.kopf.field_owners import NOTHING_OBSERVED, Author, Authors, Written
 from specstatus.kopf.options import Options
+from specstatus.kopf.reasons import Reason
 from specstatus.kopf.states import Finding
+from specstatus.plain import without_nulls
 
 logger = logging.getLogger("specstatus.kopf")
 
@@ -36,7 +38,7 @@ class SharedStatus:
             authors.recall_same_answer(state)
             conditions = self._conditions(authors, state, generation)
         else:
-            conditions = _without_claim(authors, generation, is_restored=finding.is_restored)
+            conditions = self._without_claim(authors, generation, finding)
         if conditions != authors.conditions:
             # The handlers would see an empty list, where they saw none without us.
             is_needed = conditions or authors.operator_writes_conditions()
@@ -47,6 +49,8 @@ class SharedStatus:
             changes["observedGeneration"] = observed
         # With this the patch fails if anybody has written since, or the object is a new one.
         metadata = {"resourceVersion": body["metadata"]["resourceVersion"]}
+        if changes and not without_nulls(authors.status | changes):
+            return {"metadata": metadata, "status": None}  # As it was without us.
         return {"metadata": metadata, "status": changes} if changes else None
 
     def warn_once(self, message: str) -> None:
@@ -104,17 +108,25 @@ class SharedStatus:
         replaced = [single if c.get("type") == self._single else c for c in kept]
         return replaced if single in replaced else [*replaced, single]
 
+    def _without_claim(self, authors: Authors, generation: int, finding: Finding) -> list[Json]:
+        """Ours go, but for a Ready that any release has stored on this object, about this spec."""
 
-def _without_claim(authors: Authors, generation: int, *, is_restored: bool) -> list[Json]:
-    """Ours go, but for a Ready that any release has stored on this object, about this spec."""
+        def stays(condition: Json) -> bool:
+            is_summary = condition["type"] in ("Ready", self._single)
+            is_current = condition.get("observedGeneration") == generation
+            is_ours = authors.may_be_our_write(condition) and not finding.is_restored
+            return is_summary and condition.get("status") == "True" and is_current and is_ours
 
-    def stays(condition: Json) -> bool:
-        is_ready = (
-            condition["type"] not in ("Reconciling", "Stalled")
-            and condition.get("status") == "True"
-        )
-        is_current = condition.get("observedGeneration") == generation
-        return is_ready and is_current and authors.may_be_our_write(condition) and not is_restored
-
-    ours = authors.conditions_by(Author.HELPER)
-    return [each for each in authors.conditions if each not in ours or stays(each)]
+        going = [c for c in authors.conditions_by(Author.HELPER) if not stays(c)]
+        kept = [c for c in authors.conditions if c not in going]
+        single = next((c for c in going if c["type"] == self._single), None)
+        if not single or not any(c.get("type") in OWN_TYPES for c in kept):
+            return kept
+        # In a list that is no map, only our single condition shows that its Ready is not ours.
+        state, is_known = Reason.NO_EVIDENCE.value, single.get("status") != "Unknown"
+        unknown = single | {"status": "Unknown", "reason": state.reason, "message": state.message}
+        unknown |= {"observedGeneration": generation}
+        unknown |= {"lastTransitionTime": timestamp(datetime.now(UTC))} if is_known else {}
+        return [
+            unknown if c is single else c for c in authors.conditions if c is single or c in kept
+        ]

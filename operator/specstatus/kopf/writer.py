@@ -96,7 +96,7 @@ def _advice_on_missing_subresource(resource: kopf.Resource) -> str:
 def _advice_on_pruning(sent: Json, stored: Json, observed_generation: bool) -> str | None:
     """Names only what the server has pruned, so that the operator's own schema stays."""
     missing = []
-    if sent["status"].get("conditions") and "conditions" not in status_of(stored):
+    if status_of(sent).get("conditions") and "conditions" not in status_of(stored):
         missing.append(f"{_CONDITION_LIST}{_properties(list(_CONDITION_FIELDS))}}}}}")
     elif pruned := [
         name
@@ -106,7 +106,7 @@ def _advice_on_pruning(sent: Json, stored: Json, observed_generation: bool) -> s
     ]:
         missing.append(f"conditions: {{items: {{{_properties(pruned)}}}}}")
     # It is sent only after the handlers. Name it at once, so that one edit of the CRD will do.
-    is_sent = "observedGeneration" in sent["status"]
+    is_sent = "observedGeneration" in status_of(sent)
     is_absent = observed_generation and "observedGeneration" not in status_of(stored)
     if is_absent and (is_sent or missing):
         missing.insert(0, _OBSERVED_GENERATION)
