@@ -50,7 +50,6 @@ def git_url_with_the_lowest_bounds(folder, run):
     return f"git+file://localhost{clone}", folder / "lowest.txt"
 
 
-@pytest.mark.extended
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", [wheel_with_the_pins, git_url_with_the_lowest_bounds])
 def test_it_works_without_extras_and_the_tour_with_one(tmp_path, source):

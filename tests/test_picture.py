@@ -18,7 +18,7 @@ def test_the_picture_loads_nothing_from_the_web():
     assert re.findall(r"https?://[^\"')\s]+", svg) == ["http://www.w3.org/2000/svg"]
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_the_picture_has_the_findings_of_a_new_run():
     def findings(svg):
         return set(re.findall(r"\b(?:error|warning) [a-z]+(?:-[a-z]+)+", text_of(svg)))

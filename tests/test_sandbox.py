@@ -92,7 +92,6 @@ def test_a_program_that_fails_is_named_with_its_last_words(tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_folder_from_setup_envtest_is_enough_without_controllers(tmp_path, monkeypatch):
     for name in ("etcd", "kube-apiserver", "kubectl"):
         (tmp_path / name).symlink_to(programs.control_plane_programs() / name)

@@ -8,7 +8,7 @@ permissions:
 jobs:
   test:
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -17,7 +17,6 @@ jobs:
           - {os: ubuntu-latest, target: test, python: "3.13"}
           - {os: ubuntu-latest, target: test, python: "3.14", kubernetes: "1.37.1"}
           - {os: ubuntu-latest, target: test-slow, python: "3.13"}
-          - {os: ubuntu-latest, target: test-extended, python: "3.13"}
           - {os: ubuntu-latest, target: e2e-kind, python: "3.13"}
           - {os: ubuntu-24.04-arm, target: test, python: "3.13"}
           - {os: macos-latest, target: test, python: "3.13"}

@@ -13,17 +13,21 @@ CONDITION_TYPE = (
 )
 MAX_CONDITION_TYPE_LENGTH = 316
 
-# A CRD may have any other group that has a dot, such as gateway.networking.k8s.io.
+# Any other group that has a dot is a CRD's. The name does not tell: sparkoperator.k8s.io is one.
+# A test holds this list to the API server and to the `kubernetes` package, which has alpha groups.
 _BUILT_IN_GROUPS = {
     "admissionregistration.k8s.io",
     "apiextensions.k8s.io",
     "apiregistration.k8s.io",
+    "authentication.k8s.io",
+    "authorization.k8s.io",
     "certificates.k8s.io",
     "coordination.k8s.io",
     "discovery.k8s.io",
     "events.k8s.io",
     "flowcontrol.apiserver.k8s.io",
     "internal.apiserver.k8s.io",
+    "lifecycle.k8s.io",
     "networking.k8s.io",
     "node.k8s.io",
     "rbac.authorization.k8s.io",

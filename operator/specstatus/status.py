@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from specstatus.conditions import OWN_TYPES, State, next_conditions
-from specstatus.plain import to_plain, without_nulls
+from specstatus.plain_json import to_plain, without_nulls
 from specstatus.resources import Json
 
 DERIVED_FIELDS = ("observedGeneration", "conditions")

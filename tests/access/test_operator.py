@@ -139,7 +139,6 @@ def test_a_valid_token_outlives_a_failed_renewal(space, start, plugin, token):
     assert "rejects our credentials" not in operator.log()
 
 
-@pytest.mark.extended
 def test_it_recovers_from_a_plugin_that_hangs_once(space, start, plugin, token):
     first, revoke = token()
     plugin.give(first)
@@ -192,7 +191,6 @@ def test_retry_after_on_a_503_is_honoured_with_a_cap(sandbox, space, start):
     assert proxy.refused[2] - proxy.refused[0] >= 4  # Its own pauses are at most 1 s here.
 
 
-@pytest.mark.extended
 def test_the_probe_renews_a_token_and_removes_its_copy(sandbox, space, start, plugin, tmp_path):
     start()
     sandbox.kubectl("create", "serviceaccount", "tester", f"--namespace={space.name}")

@@ -17,12 +17,24 @@ PROJECT = Kind("argoproj.io/v1alpha1", "AppProject", "appprojects")
 REFRESH = "argocd.argoproj.io/refresh"
 
 
+def copy_for_loopback(program, folder):
+    """No flag sets the address of the controller's metrics, so we change it in the program."""
+    everywhere, loopback = b"0.0.0.0:%d", b"[::0:1]:%d"  # They must be of one length.
+    code = program.read_bytes()
+    assert code.count(everywhere) == 1
+    copy = folder / program.name
+    copy.write_bytes(code.replace(everywhere, loopback))
+    copy.chmod(0o755)
+    return copy
+
+
 def start_argocd(sandbox):
     """The processes end with the sandbox."""
     # This one program holds every part of Argo CD.
     programs = fetch(f"argocd-{VERSION}", [f"argocd-cli=={VERSION}", "redis-server"])
     home = sandbox.folder / "argocd"
     home.mkdir()
+    argocd = copy_for_loopback(programs / "argocd", home)
     install_settings(sandbox, home)
     redis, repo_server, repo_metrics, controller_metrics, unused = free_ports(5)
 
@@ -35,7 +47,7 @@ def start_argocd(sandbox):
             "HOME": str(home),
             "TMPDIR": str(home),
         }
-        sandbox.spawn(part, [programs / "argocd", f"--redis=127.0.0.1:{redis}", *flags], env)
+        sandbox.spawn(part, [argocd, f"--redis=127.0.0.1:{redis}", *flags], env)
 
     flags = ["--bind", "127.0.0.1", "--port", str(redis), "--dir", home, "--save", ""]
     sandbox.spawn("redis", [programs / "redis-server", *flags])
@@ -53,7 +65,6 @@ def start_argocd(sandbox):
         f"--namespace={NAMESPACE}",
         f"--repo-server=127.0.0.1:{repo_server}",
         f"--commit-server=127.0.0.1:{unused}",
-        # No flag sets the address of this port, so it listens on all of them.
         f"--metrics-port={controller_metrics}",
     )
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 import yaml
 
@@ -13,7 +14,10 @@ from tests.argocd.rig import NAMESPACE, Application, start_argocd
 from tests.e2e.support.operators import OperatorProcess
 from tests.e2e.support.space import CRD_FILE, DEPLOY, EXAMPLES, is_in, manifest
 
-pytestmark = [pytest.mark.extended, pytest.mark.sandbox_only("it starts a sandbox of its own")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="macOS does not run a changed program"),
+]
 
 HEALTH_PATCH = (EXAMPLES / "argocd/health-patch.yaml").read_text()
 REFUSED = {"resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}}
@@ -36,6 +40,18 @@ def application(sandbox, tmp_path):
 def configure(sandbox, patch):
     target = ("configmap", "argocd-cm", f"--namespace={NAMESPACE}")
     sandbox.kubectl("patch", *target, "--type=merge", f"--patch={patch}")
+
+
+def test_argo_cd_listens_only_on_loopback(sandbox):
+    def listening():
+        parts = [part for part in psutil.Process().children() if part.name() == "argocd"]
+        found = [c.laddr.ip for p in parts for c in p.net_connections() if c.status == "LISTEN"]
+        return found if len(found) == 3 else None
+
+    assert set(wait_for(listening, "the repo server's two ports and the controller's")) == {
+        "127.0.0.1",
+        "::1",
+    }
 
 
 def test_a_foo_stays_synced_and_its_health_follows_its_state(sandbox, application):

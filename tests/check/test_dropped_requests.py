@@ -4,9 +4,9 @@ import secrets
 
 import pytest
 
-from specstatus.check.probe.local import LocalOperator
+from specstatus.check.probe.local_operator import LocalOperator
 from specstatus.check.probe.target import find_target
-from specstatus.check.rules.dropped import dropped_writes
+from specstatus.check.rules.dropped_writes import dropped_writes
 from specstatus.client import Client
 from specstatus.errors import ApiError
 from specstatus.sandbox import Sandbox, wait_for

@@ -48,7 +48,6 @@ QUICKLY = (
 )
 
 
-@pytest.mark.extended
 def test_a_handler_that_writes_its_phase_to_the_main_endpoint_is_named(probe_with_run):
     report = probe_with_run(KOPF, "main-endpoint", *QUICKLY)
     assert found(report) == {"!status-write-dropped"}
@@ -62,7 +61,6 @@ def test_kopfs_own_patching_and_an_object_sent_back_draw_nothing(probe_with_run)
     assert "status-write-dropped" not in rules(report["not_judged"])
 
 
-@pytest.mark.extended
 def test_before_the_subresource_is_added_a_warning_names_what_it_would_drop(probe_with_run):
     # With no subresource each status write raises the generation, so no wait can end early.
     flags = (*QUICKLY, "--timeout=15", "--ignore=observed-generation-lags")

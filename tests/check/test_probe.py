@@ -137,7 +137,6 @@ def test_each_flaw_draws_its_findings_and_no_others(sandbox, kinds, namespace, p
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_the_flaws_that_take_time_to_show(kinds, probe):
     reports = probe_each(SLOW_FLAWS, kinds, probe)
     unjudged = rules(reports["never-ready"]["not_judged"])
@@ -170,7 +169,6 @@ def test_the_flaws_that_take_time_to_show(kinds, probe):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_ready_is_held_against_the_workloads(kinds, probe):
     reports = probe_each(WORKLOAD_FLAWS, kinds, probe)
     for flaw, report in reports.items():
@@ -250,7 +248,6 @@ def test_a_deployment_draws_only_its_revision_annotation(probe):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_an_operator_from_kopfs_tutorial_draws_several(sandbox, group, namespace, probe):
     crd = widget_crd(group)
     del version(crd)["subresources"]

@@ -36,7 +36,6 @@ def reporting(sandbox, group, namespace):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_retrying_handler_is_no_error(sandbox, reporting, namespace, probe):
     for kind in reporting.values():
         sandbox.api.create(kind.path(namespace), widget(kind, spec={"colour": "red"}))

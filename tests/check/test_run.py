@@ -29,7 +29,6 @@ def start(*arguments, without=(), **environment):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_one_command_probes_foo_and_leaves_nothing(tmp_path):
     bad = '--bad-change={"spec": {"image": "registry.invalid/none"}}'
     flags = ("-n", "new", "--timeout=20", "--settle=2", "--rest=1", "--run=foo-operator run")

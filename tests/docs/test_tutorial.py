@@ -1,4 +1,4 @@
-"""The tutorial's steps, from the page. Its cluster is in tests/e2e/test_examples.py."""
+"""The tutorial's steps, from the page. Its step on a cluster is in tests/e2e/examples."""
 
 import signal
 import subprocess

@@ -27,7 +27,7 @@ def pytest_generate_tests(metafunc):
     has_choice = "implementation" in metafunc.fixturenames and not marked("controller_only")
     if marked("both_operators") and has_choice:
         # `make test` tries plain kopf on the traps, and leaves the rest to `make test-slow`.
-        is_trap = metafunc.definition.path.parent.name == "traps"
+        is_trap = metafunc.definition.path.name.startswith("test_trap_")
         plain_kopf = pytest.param("plain-kopf", marks=[] if is_trap else pytest.mark.slow)
         metafunc.parametrize("implementation", ["controller", plain_kopf])
 

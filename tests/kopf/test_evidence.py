@@ -2,7 +2,7 @@
 
 import pytest
 
-from specstatus.check.rules.reading import verdict
+from specstatus.check.rules.fields import kstatus_result
 from specstatus.sandbox import wait_for
 from tests.e2e.support.judge import argo_health
 from tests.kopf.support import RECORD, Group, come_to_rest, condition, conditions
@@ -47,7 +47,7 @@ def test_an_object_from_before_the_call_gets_no_claim_until_there_is_evidence(gr
         account.reaches_no_claim()
         account.order(first="")
     assert "conditions" not in edited.get()["status"]
-    assert (verdict(edited.get()), argo_health(edited.get())) == ("Current", "Healthy")
+    assert (kstatus_result(edited.get()), argo_health(edited.get())) == ("Current", "Healthy")
 
     edited.edit(size=2)
     labelled.label(again="please")

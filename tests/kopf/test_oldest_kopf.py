@@ -47,7 +47,6 @@ def run(tmp_path_factory):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.extended
 def test_the_helpers_tests_pass(run):
     files = [f"tests/kopf/{file}" for file in CHOSEN]
     names = " or ".join(name for names in CHOSEN.values() for name in names)

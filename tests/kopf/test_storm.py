@@ -14,7 +14,7 @@ FIELDS = "abcd"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("storage", ["default", pytest.param("status", marks=pytest.mark.extended)])
+@pytest.mark.parametrize("storage", ["default", "status"])
 def test_storm(request, group, storage):
     seed = request.config.getoption("--storm-seed")
     seed = str(random.randrange(10**6)) if seed == "random" else seed

@@ -1,4 +1,4 @@
-"""What to do about a child, as a table. test_matching.py holds the same code to the server."""
+"""What to do about a child, as a table. test_matching_a_manifest.py holds it to the server."""
 
 import copy
 import dataclasses
@@ -18,10 +18,10 @@ from specstatus.controller.children.decision import (
     Write,
     decide,
 )
+from specstatus.controller.children.dry_run import dry_run_patch
 from specstatus.controller.children.manifest import complete
 from specstatus.controller.children.matching import Match, has_drifted
 from specstatus.controller.children.projection import project_child
-from specstatus.controller.children.rehearsal import rehearsal_patch
 from specstatus.controller.settings import Timing
 from specstatus.controller.traits import traits_of
 from specstatus.kinds import Deployment
@@ -284,10 +284,10 @@ def test_a_restored_child_has_no_co_owner_but_keeps_what_is_only_theirs():
     assert theirs["fieldsV1"] == {"f:spec": {"f:strategy": {"f:type": {}}}}
 
 
-def test_a_rehearsal_sets_our_fields_and_removes_the_taken_and_the_dropped_ones():
+def test_a_dry_run_sets_our_fields_and_removes_the_taken_and_the_dropped_ones():
     new = manifest(env=SPEC["env"][1:])
     del new.content["spec"]["limits"]
-    patch = rehearsal_patch(stored(SWAPS_PROBE), new, HTTP_GET)["spec"]
+    patch = dry_run_patch(stored(SWAPS_PROBE), new, HTTP_GET)["spec"]
     assert patch["probe"] == {"tcpSocket": {"port": 80}, "httpGet": None}
     assert patch["env"] == [{"name": "B", "value": "1"}, {"name": "A", "$patch": "delete"}]
     assert (patch["limits"], patch["replicas"]) == (None, 2)

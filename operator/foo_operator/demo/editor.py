@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from specstatus.plain import merged
+from specstatus.plain_json import merged
 
 
 def editing(patch: dict[str, Any]) -> dict[str, str]:

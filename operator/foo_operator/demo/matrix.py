@@ -9,7 +9,7 @@ import yaml
 from foo_operator.demo.editor import editing
 from foo_operator.model import FOO
 from specstatus import Json, Kind
-from specstatus.plain import merged
+from specstatus.plain_json import merged
 from specstatus.sandbox import Cluster
 
 TWIN = Kind("try.com/v1alpha1", "Twin", "twins")

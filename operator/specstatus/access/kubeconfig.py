@@ -13,7 +13,7 @@ import msgspec
 import yaml
 from msgspec import Struct, field
 
-from specstatus.plain import without_nulls
+from specstatus.plain_json import without_nulls
 
 T = TypeVar("T")
 

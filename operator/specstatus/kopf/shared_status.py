@@ -11,7 +11,7 @@ from specstatus.kopf.field_owners import NOTHING_OBSERVED, Author, Authors, Writ
 from specstatus.kopf.options import Options
 from specstatus.kopf.reasons import Reason
 from specstatus.kopf.states import Finding
-from specstatus.plain import without_nulls
+from specstatus.plain_json import without_nulls
 
 logger = logging.getLogger("specstatus.kopf")
 

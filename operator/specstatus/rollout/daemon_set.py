@@ -1,4 +1,4 @@
-"""The verdict on a DaemonSet. It counts the oldest pod of each node, also a terminating one."""
+"""The state of a DaemonSet. It counts the oldest pod of each node, also a terminating one."""
 
 from specstatus.conditions import State
 from specstatus.kinds import DaemonSet

@@ -1,4 +1,4 @@
-"""The verdict on a Deployment, whose conditions may be left over from an earlier spec."""
+"""The state of a Deployment, whose conditions may be left over from an earlier spec."""
 
 from datetime import datetime, timedelta
 

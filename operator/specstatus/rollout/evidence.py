@@ -79,7 +79,7 @@ class Event(Object, frozen=True):
 
 
 def needs_evidence(workload: Investigated) -> bool:
-    """Whether its pods and Events could show something that changes the verdict."""
+    """Whether its pods and Events could show something that changes its state."""
     if isinstance(workload, Job):
         return workload.status.start_time is not None and is_waiting_for_a_pod(workload)
     counts = Counts.of(workload)

@@ -1,4 +1,4 @@
-"""The verdict on a Job."""
+"""The state of a Job."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The verdict on a StatefulSet.
+"""The state of a StatefulSet.
 
 A terminating pod counts in `replicas`, `readyReplicas` and `availableReplicas`, but under no
 revision. So the counts alone cannot tell it from a pod that waits for its update.

@@ -4,6 +4,6 @@ from specstatus.errors import ApiError, SandboxError
 from specstatus.sandbox.cluster import Cluster
 from specstatus.sandbox.control_plane import Sandbox
 from specstatus.sandbox.programs import fetch
-from specstatus.sandbox.waiting import wait_for
+from specstatus.sandbox.wait import wait_for
 
 __all__ = ["ApiError", "Cluster", "Sandbox", "SandboxError", "fetch", "wait_for"]

@@ -18,7 +18,7 @@ from specstatus.sandbox.cluster import Cluster, write_kubeconfig
 from specstatus.sandbox.node import Node
 from specstatus.sandbox.processes import Workspace, free_ports
 from specstatus.sandbox.programs import control_plane_programs, kubernetes_version
-from specstatus.sandbox.waiting import wait_for
+from specstatus.sandbox.wait import wait_for
 
 CONTROLLERS = (
     "clusterrole-aggregation",

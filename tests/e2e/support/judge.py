@@ -6,8 +6,8 @@ Nothing here comes from the operator's own code, so that the two cannot share a 
 import yaml
 from lupa.lua51 import LuaRuntime
 
+from specstatus.check.rules.fields import kstatus_result
 from specstatus.check.rules.history import judge_history
-from specstatus.check.rules.reading import verdict
 from tests.e2e.support.space import DEPLOYMENT, EXAMPLES, FOO, conditions, container
 
 COUNTS = ("replicas", "readyReplicas", "updatedReplicas", "availableReplicas")
@@ -178,7 +178,7 @@ def _readers(foo):
         expected = "InProgress"
     else:
         expected = _state(foo)
-    if verdict(foo) != expected:
-        yield f"kstatus says {verdict(foo)}, not {expected}"
+    if kstatus_result(foo) != expected:
+        yield f"kstatus says {kstatus_result(foo)}, not {expected}"
     if argo_health(foo) != ARGO.get(expected):
         yield f"the Argo CD script says {argo_health(foo)} where kstatus should say {expected}"

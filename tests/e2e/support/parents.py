@@ -14,6 +14,7 @@ from tests.e2e.support.space import EVENT, ROOT, conditions, is_in
 
 PROGRAM = Path(__file__).with_name("scripted_operator.py")
 GADGETS = Path(__file__).with_name("gadgets.yaml")
+CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}
 
 
 def run_program(*arguments, kind="Parent", **env):
@@ -46,6 +47,11 @@ def scripted_operator(sandbox, kind="Parent", *flags, controller="", env=None, *
         env={"PARENT_KIND": kind, "CONTROLLER": controller} | (env or {}),
         serves=(agent, KINDS[kind].plural),
     )
+
+
+def call(verb, kind, argument, **options):
+    """A call on the writer, for a reconcile function that makes the calls that it is given."""
+    return verb, kind, argument, options
 
 
 def name_of(function):

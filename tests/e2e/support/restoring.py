@@ -10,3 +10,10 @@ def restore(space, kind, name, **content):
     kind = MODELS[kind].KIND
     body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **content}
     space.api.create(kind.path(space.name), body, fieldManager="restore")
+
+
+def restore_copy(space, child, **metadata):
+    """A child that once existed. The restoring tool owns every field."""
+    path = MODELS[child["kind"]].KIND.path(space.name)
+    kept = {name: child["metadata"].get(name) for name in ("name", "labels", "annotations")}
+    return space.api.create(path, child | {"metadata": kept | metadata}, fieldManager="restore")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from specstatus.check.rules.catalog import RULES
-from specstatus.check.rules.reading import verdict, wait_accepts
+from specstatus.check.rules.fields import kstatus_result, wait_accepts
 from specstatus.check.rules.snapshot import faults_of_status
 from specstatus.check.rules.workloads import unfinished_rollout
 from tests.check.widgets import condition
@@ -31,7 +31,7 @@ def body(*conditions, observed=None, **metadata):
     ],
 )
 def test_kstatus(expected, seen):
-    assert verdict(seen) == expected
+    assert kstatus_result(seen) == expected
 
 
 @pytest.mark.parametrize(

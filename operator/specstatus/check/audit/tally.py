@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field, replace
 
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
-from specstatus.check.rules.reading import (
+from specstatus.check.rules.fields import (
     conditions,
     described_generation,
     dig,
     generation,
     holds,
+    kstatus_result,
     observed_generation,
     observed_generations,
-    verdict,
 )
 from specstatus.check.rules.snapshot import (
     faults_of_object,
@@ -128,7 +128,7 @@ class Tally:
             wait = kstatus = "malformed conditions"
         elif "observed-generation-ahead" in faults:
             wait = kstatus = "observedGeneration is ahead"
-        elif "stale-ready" in faults and verdict(body) == "Current":
+        elif "stale-ready" in faults and kstatus_result(body) == "Current":
             kstatus = "an old Ready"
         if "Ready" in types and described_generation(body, "Ready") is None:
             wait = absent

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import yaml
 
-from specstatus.check.rules.reading import as_list
+from specstatus.check.rules.fields import as_list
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 200

@@ -8,7 +8,7 @@ from specstatus.check.files.documents import Place
 from specstatus.check.lint.columns import judge_column
 from specstatus.check.lint.schema import is_free_form, requires, resolve
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
-from specstatus.check.rules.reading import as_dict, as_list, verdict
+from specstatus.check.rules.fields import as_dict, as_list, kstatus_result
 
 _API = "apiextensions.k8s.io/v1"
 _HEADER_FIELDS = ("apiVersion", "kind", "metadata")
@@ -201,7 +201,7 @@ def _new_object(status: Place) -> _Faults:
         fields = status["properties"]
         defaulted = {name: fields[name]["default"].value for name in fields.names()}
         defaulted |= as_dict(status["default"].value)
-    if verdict({"metadata": {"generation": 1}, "status": defaulted}) == "Current":
+    if kstatus_result({"metadata": {"generation": 1}, "status": defaulted}) == "Current":
         yield "finished-before-observed", status, "kstatus calls a new object Current."
 
 

@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import Literal
 
 from specstatus.check.files.documents import Mapping, Place, read_documents
-from specstatus.check.rules.reading import as_list
+from specstatus.check.rules.fields import as_list
 
 # The fields that every object has, whatever its schema says.
 (_HEADER,) = read_documents(

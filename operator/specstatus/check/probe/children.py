@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from specstatus.check.probe.target import Target
-from specstatus.check.rules.reading import dig, generation
+from specstatus.check.rules.fields import dig, generation
 from specstatus.check.rules.workloads import pod_counts, unfinished_rollout
 from specstatus.check.server import discover, follow, list_objects
 from specstatus.client import Client

@@ -12,14 +12,14 @@ import click
 from specstatus.check.options import NothingJudged, cluster_options, report_options, say, seconds
 from specstatus.check.probe.children import Children
 from specstatus.check.probe.driver import probe
-from specstatus.check.probe.local import LocalOperator, operator_in_sandbox
+from specstatus.check.probe.local_operator import LocalOperator, operator_in_sandbox
 from specstatus.check.probe.observer import Observer, Timeouts
 from specstatus.check.probe.readiness import ByCondition, Readiness, parse_readiness
 from specstatus.check.probe.specimen import Specimen
 from specstatus.check.probe.target import ProbeError, find_target, live_objects_like, read_sample
 from specstatus.check.probe.timeline import child_timeline, print_timeline, timeline
 from specstatus.check.report import Report
-from specstatus.check.rules.reading import dig
+from specstatus.check.rules.fields import dig
 from specstatus.check.server import brief, checked_namespace, connect
 from specstatus.errors import ApiError
 from specstatus.resources import Json

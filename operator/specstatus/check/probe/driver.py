@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from specstatus.check.probe.local import LocalOperator
+from specstatus.check.probe.local_operator import LocalOperator
 from specstatus.check.probe.observer import Observer
 from specstatus.check.probe.readiness import claims, turns_ready
 from specstatus.check.probe.specimen import MANAGER, Specimen
@@ -11,12 +11,12 @@ from specstatus.check.probe.steps import bad_change, spec, status
 from specstatus.check.probe.target import NoStatusError, ProbeError
 from specstatus.check.report import Report
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
-from specstatus.check.rules.dropped import dropped_writes
+from specstatus.check.rules.dropped_writes import dropped_writes
+from specstatus.check.rules.fields import generation, wanted_state
 from specstatus.check.rules.history import first_of_each_rule, judge_history, untested_rules
-from specstatus.check.rules.reading import generation, wanted_state
 from specstatus.check.server import brief
 from specstatus.errors import ApiError
-from specstatus.plain import merged
+from specstatus.plain_json import merged
 from specstatus.resources import Json
 
 _DROPPED = "status-write-dropped"

@@ -8,7 +8,7 @@ from specstatus.check.probe.children import Children
 from specstatus.check.probe.readiness import Readiness
 from specstatus.check.probe.specimen import Specimen
 from specstatus.check.rules.catalog import Finding, Judgement, NotJudged
-from specstatus.check.rules.reading import generation, holds, observed_generation
+from specstatus.check.rules.fields import generation, holds, observed_generation
 from specstatus.check.rules.snapshot import is_at_work
 from specstatus.resources import Json
 

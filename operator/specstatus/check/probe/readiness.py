@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import jsonpath
 
-from specstatus.check.rules.reading import (
+from specstatus.check.rules.fields import (
     conditions,
     described_generation,
     dig,

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from typing import Self
 
 from specstatus.check.probe.target import ProbeError, Target
+from specstatus.check.rules.fields import as_dict, leaves, wanted_state
 from specstatus.check.rules.history import History
-from specstatus.check.rules.reading import as_dict, leaves, wanted_state
 from specstatus.check.server import brief, follow
 from specstatus.client import Client
 from specstatus.errors import ApiError

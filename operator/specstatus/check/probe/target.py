@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from specstatus.check.files.documents import Unreadable
 from specstatus.check.files.manifests import read_objects
-from specstatus.check.rules.reading import as_dict, dig, leaves, wanted_state
+from specstatus.check.rules.fields import as_dict, dig, leaves, wanted_state
 from specstatus.check.server import list_objects
 from specstatus.client import Client
 from specstatus.errors import ApiError

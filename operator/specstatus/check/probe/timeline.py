@@ -9,7 +9,7 @@ from specstatus.check.probe.children import Children
 from specstatus.check.probe.specimen import MANAGER, Specimen
 from specstatus.check.report import COLOURS
 from specstatus.check.rules.catalog import Finding
-from specstatus.check.rules.reading import (
+from specstatus.check.rules.fields import (
     as_dict,
     conditions,
     generation,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from specstatus.check.rules.catalog import KOPF_ANNOTATIONS_FIX, Finding
-from specstatus.check.rules.reading import (
+from specstatus.check.rules.fields import (
     conditions,
     dig,
     generation,

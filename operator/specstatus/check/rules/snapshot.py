@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from specstatus.check.rules.reading import (
+from specstatus.check.rules.fields import (
     all_conditions,
     as_list,
     conditions,

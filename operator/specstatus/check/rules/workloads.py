@@ -3,7 +3,7 @@
 This shares no code with the library's own verdict, so that the two cannot share a mistake.
 """
 
-from specstatus.check.rules.reading import dig, generation, observed_generation
+from specstatus.check.rules.fields import dig, generation, observed_generation
 from specstatus.resources import Json
 
 

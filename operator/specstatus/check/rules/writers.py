@@ -7,7 +7,7 @@ entries' times are no help: they count whole seconds. A removed field has no own
 import json
 from collections.abc import Iterator
 
-from specstatus.check.rules.reading import as_list, dig
+from specstatus.check.rules.fields import as_list, dig
 from specstatus.resources import Json
 
 _Path = tuple[str, ...]  # As in fieldsV1: ("f:status", "f:conditions", 'k:{"type":"Ready"}')

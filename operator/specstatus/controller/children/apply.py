@@ -8,8 +8,8 @@ import msgspec
 
 from specstatus.controller.children import ownership
 from specstatus.controller.children.decision import ChildMemory, Write
+from specstatus.controller.children.dry_run import dry_run_patch
 from specstatus.controller.children.manifest import Manifest
-from specstatus.controller.children.rehearsal import rehearsal_patch
 from specstatus.controller.children.requests import ChildRequests
 from specstatus.controller.kube.refusals import is_transient
 from specstatus.errors import ApiError
@@ -28,7 +28,7 @@ async def write_content(requests: ChildRequests, write: Write, memory: ChildMemo
     first = write.first_step or manifest
     await _check_that_others_lose_nothing(requests, first)
     if write.first_step:
-        await requests.rehearse(rehearsal_patch(await requests.body(), manifest, {}))
+        await requests.dry_run(dry_run_patch(await requests.body(), manifest, {}))
     if write.claim_fields:
         live, preview = await requests.body(), await requests.preview(first)
         entries = ownership.without_co_owners(live, preview, manifest)
@@ -86,7 +86,7 @@ async def _take_over_what_excludes_ours(requests: ChildRequests, refusal: ApiErr
 
 async def _is_accepted_without(requests: ChildRequests, live: Json, taken: Json) -> bool:
     try:
-        await requests.rehearse(rehearsal_patch(live, requests.manifest, taken))
+        await requests.dry_run(dry_run_patch(live, requests.manifest, taken))
     except ApiError as error:
         if error.code == 409 or is_transient(error):
             raise

@@ -17,7 +17,7 @@ from specstatus.controller.settings import (
 )
 from specstatus.controller.traits import Traits, traits_of
 from specstatus.errors import UsageError
-from specstatus.plain import to_plain
+from specstatus.plain_json import to_plain
 from specstatus.resources import Json, Key, Kind, Metadata
 
 _OWNABLE_METADATA = ("labels", "annotations", "ownerReferences", "finalizers")

@@ -83,7 +83,7 @@ async def with_pod_evidence(
             if advice := missing_permission(error):
                 warn_once(f"Judging each {child.KIND.name} by its counts alone. {advice}")
                 memory.finding = None
-            else:  # The last finding stays, so that a short fault does not change the verdict.
+            else:  # The last finding stays, so that a short fault does not change the state.
                 pause = timing.retry
         memory.list_after = time.monotonic() + pause * _EARLIEST
     if must_confirm and memory.finding in (None, _NO_FINDING):
@@ -180,7 +180,7 @@ async def _with_current_failure(
     query = {"labelSelector": str(child.spec.selector)}
     try:
         found = await api.call("GET", REPLICA_SETS.path(child.metadata.namespace), query)
-    except ApiError as error:  # The verdict then goes by the counts.
+    except ApiError as error:  # The state then goes by the counts.
         if missing_permission(error):
             warn_once("To report the latest reason for refused pods, grant: list replicasets.apps.")
         return child, NOTHING

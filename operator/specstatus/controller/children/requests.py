@@ -46,8 +46,8 @@ class ChildRequests:
         """A dry run of `apply`."""
         return await self._patch(self._apply_body(manifest), APPLY, force="true", dryRun="All")
 
-    async def rehearse(self, patch: Json) -> None:
-        """A dry run of a patch from `rehearsal_patch`."""
+    async def dry_run(self, patch: Json) -> None:
+        """A dry run of a patch from `dry_run_patch`."""
         await self._patch(
             patch, MERGE if self.manifest.traits.is_custom else STRATEGIC, dryRun="All"
         )

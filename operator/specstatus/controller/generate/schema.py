@@ -14,7 +14,7 @@ from msgspec import inspect as types
 
 from specstatus.controller.generate.field_path import FieldPath
 from specstatus.controller.generate.scalars import given, scalar_schema, sizes
-from specstatus.plain import without_nulls
+from specstatus.plain_json import without_nulls
 from specstatus.resources import Json
 
 _RECORDS = (types.StructType, types.DataclassType, types.TypedDictType)

@@ -14,9 +14,9 @@ from specstatus.controller.reconcile.context import Context
 from specstatus.controller.reconcile.reconciler import Reconciler
 from specstatus.controller.schedule.workers import Workers
 from specstatus.controller.settings import MANAGED_BY, Timing
-from specstatus.controller.watch.owned import Owned
+from specstatus.controller.watch.owned_children import OwnedChildren
 from specstatus.controller.watch.projections import project_parent
-from specstatus.controller.watch.referenced import Referenced
+from specstatus.controller.watch.referenced_objects import ReferencedObjects
 from specstatus.controller.watch.store import Store
 from specstatus.controller.watch.watches import Watches
 from specstatus.resources import Kind, Metadata, Object
@@ -38,7 +38,7 @@ def wire(
         metrics.unreadable.labels(kind.name).inc()
         warn_once(f"Cannot read {kind.name} {'/'.join(filter(None, metadata.key))}: {cause}.")
 
-    def own(model: type[Object], kind: Kind) -> Owned:
+    def own(model: type[Object], kind: Kind) -> OwnedChildren:
         project = partial(
             project_child,
             kind=kind,
@@ -49,10 +49,10 @@ def wire(
         )
         ours = ",".join(filter(None, (f"{MANAGED_BY}={name}", selector.text)))
         store = Store(kind, ours, project, is_optional=definition.is_optional(kind))
-        return Owned(watches.add(store).store)
+        return OwnedChildren(watches.add(store).store)
 
-    def read(kind: Kind) -> Referenced:
-        return Referenced(watches.labels_of(kind, is_optional=definition.is_optional(kind)))
+    def read(kind: Kind) -> ReferencedObjects:
+        return ReferencedObjects(watches.labels_of(kind, is_optional=definition.is_optional(kind)))
 
     project = partial(project_parent, kind=parent, model=definition.model, report=report)
     parents = watches.add(Store(parent, selector.text, project, needs_status=True))

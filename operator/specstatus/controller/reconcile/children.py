@@ -16,15 +16,20 @@ from specstatus.controller.kube.api import is_addressable
 from specstatus.controller.outcome import Superseded
 from specstatus.controller.reconcile.deletion import delete_and_refresh
 from specstatus.controller.reconcile.passes import Pass
-from specstatus.controller.reconcile.reading import obstacle_if_absent
+from specstatus.controller.reconcile.reads import obstacle_if_absent
 from specstatus.controller.traits import traits_of
-from specstatus.controller.watch.owned import Owned
+from specstatus.controller.watch.owned_children import OwnedChildren
 from specstatus.errors import UsageError
 from specstatus.resources import Json
 
 
 async def apply_child(
-    this_pass: Pass, owned: Owned, given: Json, *, keep: bool | None, create_only: bool = False
+    this_pass: Pass,
+    owned: OwnedChildren,
+    given: Json,
+    *,
+    keep: bool | None,
+    create_only: bool = False,
 ) -> tuple[Any, State | None]:
     """Returns the child if we have one, and the obstacle that keeps it from matching."""
     context = this_pass.context
@@ -52,7 +57,7 @@ async def apply_child(
     return ours, obstacle
 
 
-def _complete(this_pass: Pass, owned: Owned, given: Json, keep: bool | None) -> Manifest:
+def _complete(this_pass: Pass, owned: OwnedChildren, given: Json, keep: bool | None) -> Manifest:
     context, kind = this_pass.context, owned.store.kind
     if not isinstance(given, dict):
         raise UsageError(f"The manifest of a {kind.name} is a dict, not {type(given).__name__}.")
@@ -70,11 +75,11 @@ class _ChildCall:
     """Joins the work on one child to the pass and to the caches."""
 
     this_pass: Pass
-    owned: Owned
+    owned: OwnedChildren
     manifest: Manifest
 
     async def run(self, memory: ChildMemory) -> tuple[Child | None, Result]:
-        manifest, context, shown = self.manifest, self.this_pass.context, self.this_pass.shown
+        manifest, context, seen = self.manifest, self.this_pass.context, self.this_pass.seen
         cached = self.owned.store.cache.get(manifest.key)
         if manifest.traits.holds_secrets and cached:
             self.this_pass.redactor.learn({"data": getattr(cached.object, "data", None)})
@@ -85,27 +90,27 @@ class _ChildCall:
         situation = self._situation(memory)
         # The watch shows neither another's object, nor a child that has lost its labels.
         may_be_hidden = cached is None and not situation.is_first_pass
-        is_behind = not shown.holds(manifest.kind, manifest.key, requests.version)
+        is_behind = not seen.holds(manifest.kind, manifest.key, requests.version)
         result = await converge(
             requests, memory, situation, self, read_first=may_be_hidden or is_behind
         )
         if cached and not requests.child:
             await context.refresh(manifest.kind, manifest.key)
-        shown.note(manifest.kind, manifest.key, requests.version)
+        seen.note(manifest.kind, manifest.key, requests.version)
         return requests.child, result
 
     async def before_write(self, version: int, *, confirm_parent: bool) -> None:
         manifest, context = self.manifest, self.this_pass.context
         if confirm_parent:
             await context.confirm(manifest.parent)
-        if not self.this_pass.shown.holds(manifest.kind, manifest.key, version):
+        if not self.this_pass.seen.holds(manifest.kind, manifest.key, version):
             await context.refresh(manifest.kind, manifest.key)
             raise Superseded(manifest.title)
 
     def before_content(self, child: Child | None) -> None:
         """A pass that took the child for absent may have made up a new password for it."""
         manifest = self.manifest
-        if child and self.this_pass.shown.has_missed(manifest.kind, manifest.key):
+        if child and self.this_pass.seen.has_missed(manifest.kind, manifest.key):
             is_among_children = self.owned.find(manifest.key, manifest.parent) is not None
             raise Superseded(manifest.title, is_progress=is_among_children)
 
@@ -123,7 +128,7 @@ class _ChildCall:
         child, stores = store.project(body), self.this_pass.context.stores_of(kind)
         if replaced is not None and replaced != child.version:
             is_only_news = all(each.cache.version(key) >= replaced for each in stores)
-            self.this_pass.shown.note_written(kind, key, child.version, is_only_news=is_only_news)
+            self.this_pass.seen.note_written(kind, key, child.version, is_only_news=is_only_news)
         for each in stores:
             if each is not store:
                 each.remember(body)

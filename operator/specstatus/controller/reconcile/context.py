@@ -12,13 +12,13 @@ from specstatus.controller.kube.api import Api
 from specstatus.controller.kube.events import Events
 from specstatus.controller.outcome import Superseded
 from specstatus.controller.settings import Timing
-from specstatus.controller.watch.owned import Owned
-from specstatus.controller.watch.referenced import Query, Referenced
+from specstatus.controller.watch.owned_children import OwnedChildren
+from specstatus.controller.watch.referenced_objects import Query, ReferencedObjects
 from specstatus.controller.watch.store import Store
 from specstatus.resources import Key, Kind, Metadata, Object, Resource
 
-ChildSlot = tuple[Owned, Key]
-ReadSlot = tuple[Referenced, Key | Query]
+ChildSlot = tuple[OwnedChildren, Key]
+ReadSlot = tuple[ReferencedObjects, Key | Query]
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Context:
     api: Api
     events: Events
     parents: Store[Resource]
-    owned: Mapping[type[Object], Owned]
-    referenced: Mapping[type[Object], Referenced]
+    owned: Mapping[type[Object], OwnedChildren]
+    referenced: Mapping[type[Object], ReferencedObjects]
     namespaces: frozenset[str]  # Empty for all.
     mirrored_labels: frozenset[str]  # The keys of --selector. A shard finds its children by them.
     timing: Timing
@@ -83,7 +83,8 @@ class Memory:
     children: dict[ChildSlot, tuple[ChildMemory, EvidenceMemory]] = field(default_factory=dict)
     reads: frozenset[ReadSlot] = frozenset()
     parent_version: str = ""  # As our last pass left it.
-    gathered: set[Owned] = field(default_factory=set)  # The kinds with no child in another shard.
+    # The kinds with no child in another shard.
+    gathered: set[OwnedChildren] = field(default_factory=set)
     depends_on_optional: bool = False  # A pass has asked whether an optional kind is served.
     must_read_live: bool = False  # The last pass would have deleted on the word of a cache.
     prunes_too_early: bool = False  # A pass has made a child again that it had just pruned.

@@ -9,11 +9,11 @@ from specstatus.controller.kube.refusals import refusal
 from specstatus.controller.observe.logs import log, warn_once
 from specstatus.controller.outcome import Outcome, Superseded
 from specstatus.controller.reconcile.passes import Pass
-from specstatus.controller.reconcile.reading import require_synced
+from specstatus.controller.reconcile.reads import require_synced
+from specstatus.controller.reconcile.seen_versions import ABSENT
 from specstatus.controller.reconcile.shards import gather_from_other_shards
-from specstatus.controller.reconcile.shown import ABSENT
 from specstatus.controller.traits import traits_of
-from specstatus.controller.watch.owned import Owned
+from specstatus.controller.watch.owned_children import OwnedChildren
 from specstatus.errors import ApiError, UsageError
 from specstatus.resources import Kind, Metadata
 
@@ -36,7 +36,7 @@ async def prune(this_pass: Pass) -> None:
             await _delete(this_pass, owned, child, is_pruning=True)
 
 
-async def delete(this_pass: Pass, owned: Owned, name: str, namespace: str | None) -> None:
+async def delete(this_pass: Pass, owned: OwnedChildren, name: str, namespace: str | None) -> None:
     parent, kind = this_pass.parent.metadata, owned.store.kind
     key = (namespace or parent.namespace) if kind.namespaced else "", name
     if kind.namespaced and not key[0]:
@@ -55,7 +55,7 @@ async def delete_and_refresh(this_pass: Pass, kind: Kind, child: Metadata) -> No
     await this_pass.context.refresh(kind, child.key)
 
 
-def _unnamed_children(this_pass: Pass) -> list[tuple[Owned, Child]]:
+def _unnamed_children(this_pass: Pass) -> list[tuple[OwnedChildren, Child]]:
     """Not of a kind that is absent, or was when this pass asked: the author then left it out."""
     return [
         (owned, child)
@@ -76,12 +76,12 @@ def _may_delete_children(this_pass: Pass) -> bool:
 
 def _require_live_reads(this_pass: Pass) -> None:
     """A deletion cannot be undone, and a cache may be behind without our knowing."""
-    if this_pass.shown.has_cached_reads:
+    if this_pass.seen.has_cached_reads:
         this_pass.memory.must_read_live = True
         raise Superseded
 
 
-def _say_that_it_stays(this_pass: Pass, owned: Owned, child: Metadata) -> None:
+def _say_that_it_stays(this_pass: Pass, owned: OwnedChildren, child: Metadata) -> None:
     memory, _ = this_pass.memory.of_child((owned, child.key))
     if not memory.is_spared:
         memory.is_spared = True
@@ -93,7 +93,7 @@ def _say_that_it_stays(this_pass: Pass, owned: Owned, child: Metadata) -> None:
         this_pass.post_event("NotPruned", message)
 
 
-async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bool) -> None:
+async def _delete(this_pass: Pass, owned: OwnedChildren, child: Child, *, is_pruning: bool) -> None:
     context, kind, key = this_pass.context, owned.store.kind, child.metadata.key
     slot, title = (owned, key), title_of(kind, key, this_pass.parent.metadata)
     _require_live_reads(this_pass)
@@ -102,7 +102,7 @@ async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bo
         # Another task may have made a call while we waited.
         if is_pruning and (this_pass.obstacle or slot in this_pass.named):
             return
-        if not this_pass.shown.holds(kind, key, child.version):
+        if not this_pass.seen.holds(kind, key, child.version):
             await context.refresh(kind, key)
             raise Superseded(title)
         this_pass.memory.children.pop(slot, None)  # To make it again is then no repair.
@@ -119,7 +119,7 @@ async def _delete(this_pass: Pass, owned: Owned, child: Child, *, is_pruning: bo
         this_pass.obstacles[slot] = this_pass.redactor.state(state)
         this_pass.note(outcome)
     else:
-        this_pass.shown.note_written(kind, key, ABSENT)
+        this_pass.seen.note_written(kind, key, ABSENT)
         this_pass.named.discard(slot)
         if is_pruning:
             this_pass.pruned.add(slot)
@@ -133,7 +133,7 @@ async def tend_unnamed_children(this_pass: Pass) -> None:
     is_ready = this_pass.reported is not None and this_pass.reported.type == "Ready"
     named = (owned.store.cache.get(key) for owned, key in this_pass.named)
     holds_back_ttl = any(child and child.held_ttl is not None for child in named)
-    if is_ready and holds_back_ttl and this_pass.shown.own_writes:
+    if is_ready and holds_back_ttl and this_pass.seen.own_writes:
         # With the status that this pass wrote, the next one may no longer name the Job.
         this_pass.note(Outcome(again_after=this_pass.context.timing.recheck))
     for owned, child in _unnamed_children(this_pass):
@@ -151,7 +151,9 @@ async def tend_unnamed_children(this_pass: Pass) -> None:
             await _set_field(this_pass, owned, child, path, child.held_ttl)
 
 
-async def _set_field(this_pass: Pass, owned: Owned, child: Child, path: str, value: object) -> None:
+async def _set_field(
+    this_pass: Pass, owned: OwnedChildren, child: Child, path: str, value: object
+) -> None:
     """The parent's status does not speak of this child, so a refusal is only logged."""
     context, kind, now = this_pass.context, owned.store.kind, time.monotonic()
     memory, _ = this_pass.memory.of_child((owned, child.metadata.key))

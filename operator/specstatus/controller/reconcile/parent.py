@@ -42,7 +42,7 @@ async def patch_parent(
         else:
             this_pass.parent = written = parents.project(answer)
             parents.remember(answer, projected=written)
-            this_pass.shown.note_written(parents.kind, key, int(written.metadata.resource_version))
+            this_pass.seen.note_written(parents.kind, key, int(written.metadata.resource_version))
             return
     raise Superseded(parents.kind.name)
 

@@ -18,7 +18,7 @@ from specstatus.controller.observe.logs import about
 from specstatus.controller.outcome import NOTHING, Interrupted, Outcome, Superseded
 from specstatus.controller.reconcile.context import ChildSlot, Context, Memory, ReadSlot
 from specstatus.controller.reconcile.redaction import Redactor
-from specstatus.controller.reconcile.shown import Shown
+from specstatus.controller.reconcile.seen_versions import SeenVersions
 from specstatus.errors import ApiError, UsageError
 from specstatus.resources import Json, Resource
 
@@ -40,7 +40,7 @@ class Pass:
         self.parent = parent  # As of our last write to it.
         self.memory = memory
         self.redactor = Redactor()
-        self.shown = Shown()
+        self.seen = SeenVersions()
         # Whoever changed the spec may just have changed what we read, and its watch may be behind.
         is_new_spec = parent.status.observed_generation != parent.metadata.generation
         self.reads_live = is_new_spec or memory.must_read_live

@@ -61,7 +61,7 @@ class Reconciler:
         _forget_what_was_not_used(this_pass)
         result = "error" if this_pass.outcome.faulted else ""
         outcome = this_pass.outcome | Outcome(result, again_after=self.context.definition.resync)
-        return outcome._replace(own_writes=this_pass.shown.own_writes)
+        return outcome._replace(own_writes=this_pass.seen.own_writes)
 
     def forget(self, key: Key) -> None:
         if memory := self._memories.pop(key, None):

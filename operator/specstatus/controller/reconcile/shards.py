@@ -8,12 +8,12 @@ from specstatus.controller.kube.refusals import refusal
 from specstatus.controller.outcome import Interrupted, Superseded
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.controller.settings import MANAGED_BY, name_label
-from specstatus.controller.watch.owned import Owned
+from specstatus.controller.watch.owned_children import OwnedChildren
 from specstatus.errors import ApiError
 from specstatus.resources import Json
 
 
-async def gather_from_other_shards(this_pass: Pass, owned: Owned) -> None:
+async def gather_from_other_shards(this_pass: Pass, owned: OwnedChildren) -> None:
     """The watch shows only this shard's children, so we must ask the server for the others."""
     context, parent, kind = this_pass.context, this_pass.parent.metadata, owned.store.kind
     if not context.mirrored_labels or owned in this_pass.memory.gathered or owned.store.is_absent:

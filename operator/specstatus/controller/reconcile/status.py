@@ -12,7 +12,7 @@ from specstatus.controller.outcome import Interrupted, Outcome
 from specstatus.controller.reconcile.parent import patch_parent
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import ApiError, UsageError
-from specstatus.plain import to_plain
+from specstatus.plain_json import to_plain
 from specstatus.resources import Json, Resource, Status
 from specstatus.status import DERIVED_FIELDS, status_patch
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
 from specstatus.conditions import State
-from specstatus.controller.reconcile import deletion, reading, status
+from specstatus.controller.reconcile import deletion, reads, status
 from specstatus.controller.reconcile.children import apply_child
 from specstatus.controller.reconcile.passes import Pass
 from specstatus.errors import UsageError
@@ -108,7 +108,7 @@ class Writer:
         ends the pass, and the next pass sees it.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
-        return await reading.list_children(self._pass, owned)
+        return await reads.list_children(self._pass, owned)
 
     @_tracked
     async def delete(self, model: type[Object], name: str, namespace: str | None = None) -> None:
@@ -134,7 +134,7 @@ class Writer:
     ) -> ObjectT | None:
         """Get one object, or None. This parent runs again when it appears, changes or goes."""
         referenced = _declared(self._pass.context.referenced, model, "reads")
-        return await reading.read(self._pass, referenced, model, name, namespace)
+        return await reads.read(self._pass, referenced, model, name, namespace)
 
     @_tracked
     async def list(
@@ -158,7 +158,7 @@ class Writer:
                 `namespace`.
         """
         referenced = _declared(self._pass.context.referenced, model, "reads")
-        return await reading.list_objects(
+        return await reads.list_objects(
             self._pass, referenced, model, selector, namespace, all_namespaces
         )
 
@@ -167,7 +167,7 @@ class Writer:
         definition = self._pass.context.definition
         with self._pass.calling("serves"):
             kind = _declared(definition.owned_kinds | definition.read_kinds, model, "owns or reads")
-            return reading.serves(self._pass, kind)
+            return reads.serves(self._pass, kind)
 
     def event(self, reason: str, message: str, warning: bool = False) -> None:
         """Post an Event on the parent, in the background. Repeats raise the count of one Event.

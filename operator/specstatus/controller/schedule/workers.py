@@ -12,7 +12,7 @@ from specstatus.controller.observe.logs import about, log
 from specstatus.controller.observe.metrics import Metrics
 from specstatus.controller.outcome import SUPERSEDED, Outcome
 from specstatus.controller.reconcile.reconciler import Reconciler
-from specstatus.controller.reconcile.shown import change_id
+from specstatus.controller.reconcile.seen_versions import change_id
 from specstatus.controller.schedule.queue import Priority, Queue
 from specstatus.controller.schedule.slots import SLOW_SECONDS, admission
 from specstatus.controller.settings import name_label

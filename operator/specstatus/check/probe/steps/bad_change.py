@@ -7,7 +7,7 @@ from specstatus.check.options import say
 from specstatus.check.probe.observer import Observer
 from specstatus.check.probe.readiness import claims, turns_ready
 from specstatus.check.rules.catalog import Judgement
-from specstatus.check.rules.reading import generation, holds, leaves
+from specstatus.check.rules.fields import generation, holds, leaves
 from specstatus.check.server import brief
 from specstatus.errors import ApiError
 from specstatus.resources import Json

@@ -8,7 +8,7 @@ from specstatus.check.options import say
 from specstatus.check.probe.observer import STILL_AT_WORK, Observer
 from specstatus.check.probe.target import NoStatusError
 from specstatus.check.rules.catalog import Judgement
-from specstatus.check.rules.reading import conditions, dig, observed_generation, verdict
+from specstatus.check.rules.fields import conditions, dig, kstatus_result, observed_generation
 from specstatus.check.rules.snapshot import TIMESTAMP, mistyped_generation
 from specstatus.check.server import brief
 from specstatus.errors import ApiError
@@ -43,7 +43,7 @@ def creation(observer: Observer) -> Iterator[Judgement]:
             yield observer.find("observed-generation-absent", fact)
     elif "." not in specimen.target.kind.group:
         yield from observer.skip("kstatus has its own rules for built-in kinds.", rule)
-    elif verdict(specimen.history.moments[0].body) == "Current":
+    elif kstatus_result(specimen.history.moments[0].body) == "Current":
         yield observer.find(rule, "kstatus calls the new object Current.", 0)
 
 

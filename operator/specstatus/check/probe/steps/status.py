@@ -9,8 +9,8 @@ from specstatus.check.options import say
 from specstatus.check.probe.observer import Observer
 from specstatus.check.probe.readiness import ByCondition
 from specstatus.check.rules.catalog import Judgement
+from specstatus.check.rules.fields import as_dict, as_list, conditions, dig, generation
 from specstatus.check.rules.history import NO_CONDITIONS
-from specstatus.check.rules.reading import as_dict, as_list, conditions, dig, generation
 from specstatus.check.rules.snapshot import FOREIGN_TYPE
 from specstatus.conditions import timestamp
 from specstatus.errors import ApiError

@@ -1,4 +1,4 @@
-"""All that touches kopf. tests/e2e/test_kopf_source.py fails if kopf changes under it."""
+"""All that touches kopf. test_what_we_assume_of_kopf.py fails if kopf changes under it."""
 
 import sys
 

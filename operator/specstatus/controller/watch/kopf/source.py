@@ -20,9 +20,9 @@ from specstatus.controller.kube.paging import list_all
 from specstatus.controller.kube.refusals import advise
 from specstatus.controller.observe.health import Health
 from specstatus.controller.settings import Timing
-from specstatus.controller.watch.kopf.echoes import WithoutEchoes
+from specstatus.controller.watch.kopf.own_write_filter import OwnWriteFilter
 from specstatus.controller.watch.kopf.setup import make_registry, make_settings
-from specstatus.controller.watch.kopf.tracker import TaskTracker
+from specstatus.controller.watch.kopf.task_tracker import TaskTracker
 from specstatus.controller.watch.store import Scope, Store
 from specstatus.errors import ApiError
 from specstatus.resources import Json, Key
@@ -177,7 +177,7 @@ class KopfSource:
         await asyncio.sleep(max(0, _PAUSE - lasted))
         accept = self._accept("PartialObjectMetadata")
         response = await self._api.send(request._replace(accept=accept, streaming=True))
-        response.content = WithoutEchoes(  # type: ignore[assignment]
+        response.content = OwnWriteFilter(  # type: ignore[assignment]
             response.content, self._store.cache, self._api.login.abandon_connections
         )
         stream.watched_at = time.monotonic()
