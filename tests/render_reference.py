@@ -46,8 +46,8 @@ INTRODUCTION = """\
 # Reference
 
 These names keep working in later releases. Import each from the module under which it stands here.
-All other names and modules are private. [The rules of every controller](controllers.md) explain the
-words parent, child, manifest, pass and obstacle."""
+All other names and modules are private. [The glossary](glossary.md) explains words such as parent,
+child, pass and obstacle."""
 
 
 def load(source=ROOT / "operator"):

@@ -63,8 +63,8 @@ def report_status(
             needs no default for it.
         ignore_fields: Paths such as "spec.ttl". A change to only these fields, or to fields below
             them, needs no handler. A list counts as one field.
-        login: Your `@kopf.on.login` function, sync or async. Without it, the call logs in as kopf
-            does by default.
+        login: Your `@kopf.on.login` function, sync or async. Without it, kopf's default login
+            is used.
         labels: With `annotations` and `when`, filters as on your handlers. Leave out the objects
             that all your handlers leave out, or they stay `Handling`.
         registry: kopf's registry, for an embedded operator.

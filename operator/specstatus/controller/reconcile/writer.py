@@ -75,7 +75,7 @@ class Writer:
             manifest: The fields that you want. The name and the namespace default to the
                 parent's. The kind, the owner and the labels that identify the child are added.
             keep: With True the child has no owner reference, so it outlives its parent, and a later
-                parent of the same name takes it up. `prune` never deletes it; `delete` does. False
+                parent of the same name gets it. `prune` never deletes it; `delete` does. False
                 puts the reference back. With None, a child that is kept stays so.
 
         Returns:
@@ -92,8 +92,8 @@ class Writer:
         """Like `apply`, but a child that exists is never changed, and counts as matching.
 
         Use it for a Job, or for a password that you generate. An adopted child keeps all its
-        data. A child that is gone is made again. `prune` spares the child only if it is kept, or in
-        a pass that names it. Unlike `apply`, this also writes in `finalize`.
+        data. A child that is gone is made again. Call it in every pass, because otherwise
+        `prune` deletes the child unless it is kept. Unlike `apply`, this also writes in `finalize`.
         """
         owned = _declared(self._pass.context.owned, model, "owns")
         return Applied(*await apply_child(self._pass, owned, manifest, keep=keep, create_only=True))
@@ -123,8 +123,9 @@ class Writer:
     async def prune(self) -> None:
         """Delete this parent's children that this pass has neither applied nor created.
 
-        Call it after those calls. It spares kept children, claims, volumes, Namespaces and CRDs.
-        After an obstacle it does nothing. A deletion that the server refuses is an obstacle.
+        Call it after those calls. It spares kept children, PersistentVolumeClaims,
+        PersistentVolumes, Namespaces and CRDs. After an obstacle it does nothing. A deletion that
+        the server refuses is an obstacle.
         """
         await deletion.prune(self._pass)
 
@@ -147,8 +148,8 @@ class Writer:
     ) -> builtins.list[ObjectT]:
         """Get all objects that match. This parent runs again when one joins, leaves or changes.
 
-        They are sorted by namespace and name. The list is never short: if it is refused or its
-        watch is behind, the pass is interrupted.
+        They are sorted by namespace and name. The list is never incomplete: if it is refused or
+        its watch is down, the pass is interrupted.
 
         Args:
             selector: Labels as for `kubectl get -l`, such as "app=web,tier in (a,b)". The default

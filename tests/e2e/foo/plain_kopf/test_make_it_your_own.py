@@ -35,7 +35,7 @@ def project(cluster, tmp_path):
     for name in ("operator", "deploy", "examples"):
         (clone / name).symlink_to(ROOT / name)
     pages.run(pages.commands_with("rename=", PAGE), clone, cluster)
-    folder = tmp_path / "site-operator"
+    folder = tmp_path / "site-on-kopf"
     [service], (handlers, permission) = pages.blocks(PAGE, "python"), pages.blocks(PAGE, "diff")
     with (folder / "site_operator/deployment.py").open("a") as file:
         file.write(f"\n\n{service}")
