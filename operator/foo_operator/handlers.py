@@ -1,4 +1,7 @@
-"""Foo as a plain kopf operator: which events matter, and then look, apply, judge and report.
+"""A plain kopf operator that keeps a Deployment, the child, as its Foo asks.
+
+After each event, `reconcile` looks at both objects, applies the Deployment, judges whether the
+Foo's State is Ready, Reconciling or Stalled, and reports that in the status. Run it with:
 
     kopf run --standalone -A -m foo_operator.handlers
 
@@ -26,8 +29,9 @@ FIELD_MANAGER = "foo-operator"
 logger = logging.getLogger(__name__)
 
 
-# on.create and on.update see only a change of the spec or the metadata, and keep their notes in
-# annotations. on.event sees every change, also one of the status, and writes nothing.
+# on.create and on.update see only a change of the spec or the metadata, and store their progress
+# in annotations. on.event sees every change, also one of the status, and writes nothing.
+# The runner, which the last line makes, calls `reconcile` in a thread, and retries it.
 @kopf.on.event("try.com", "v1alpha1", "foos")
 async def on_foo_event(event: kopf.RawEvent, **_: Any) -> None:
     runner.reconcile_soon(event)
@@ -40,8 +44,9 @@ async def on_child_event(event: kopf.RawEvent, **_: Any) -> None:
 
 
 def reconcile(namespace: str, name: str) -> State | None:
-    """It is not told what changed. It looks at what is, so it can run again at any time."""
-    # Look. The Foo comes last, so that we never put back a child that has just gone with its Foo.
+    """It is not told what changed. It reads the objects afresh, so it can run at any time."""
+    # Read the child first. If it is absent because its Foo was deleted, the second read then shows
+    # that the Foo is gone too, and we do not make the child again.
     deployment = client.read(Deployment.KIND, namespace, name)
     foo = client.read(FOO, namespace, name)
     if foo is None:
@@ -79,7 +84,7 @@ def apply(foo: Json, kind: Kind, name: str, manifest: Json, found: Json | None) 
         belongs_to_an_earlier_foo = owner_uid not in (None, foo["metadata"]["uid"])
         if belongs_to_an_earlier_foo or "deletionTimestamp" in found["metadata"]:
             message = f"Waiting for the old {kind.name} {name} to go."
-            raise Obstacle(reconciling("WaitingForName", message, recheck_within=2))
+            raise Obstacle(reconciling("WaitingForName", message, recheck_within=2))  # seconds
         if owner_uid is None:
             message = f"The {kind.name} {name} is not this Foo's. Give the Foo another name."
             raise Obstacle(stalled("NameTaken", message))
@@ -100,16 +105,16 @@ def judge(foo: Json, deployment: Json) -> State:
     """Ready needs evidence that this spec is rolled out. An accepted write is no evidence."""
     if deployment["spec"]["replicas"] != foo["spec"]["replicas"]:
         return stalled("ChildAltered", "Admission changes the Deployment's replicas.")
-    # This reads the Deployment as others should read a Foo: it believes the counts of pods only
-    # once the Deployment's observedGeneration has reached its generation.
+    # A Deployment's status can be stale too. So this believes its counts of pods only once the
+    # Deployment's own observedGeneration has reached its generation.
     return rollout_state(deployment, foo)
 
 
 def judge_failure(error: Exception) -> State:
-    """A failure is Stalled if a person must act, and Reconciling if it can pass by itself.
+    """A failure is Stalled if a person must act, and Reconciling if it may end by itself.
 
     Helm and Flux give up at the first Stalled, so a short outage must never be reported as one.
-    We try again in both cases, so a stall ends when its cause has gone.
+    We try again in both cases, so Stalled ends when its cause has gone.
     """
     if isinstance(error, Obstacle):
         return error.state
@@ -134,7 +139,7 @@ def status_fields(foo: Json, deployment: Json | None) -> Json:
 def report(foo: Json, state: State, fields: Json) -> None:
     """Write the status of the Foo that we looked at, if it has changed."""
     # This turns the State into the conditions Ready, Reconciling and Stalled. It also sets the two
-    # values below. They are spelled out here because every status needs them, however it is built.
+    # values below. We set them again only to show them, since you need them without it too.
     patch = status_patch(foo, state, fields)
     if patch is None:
         return
@@ -161,7 +166,7 @@ def report(foo: Json, state: State, fields: Json) -> None:
         body=patch,
         field_manager=FIELD_MANAGER,
     )
-    runner.ignore_event_of(written)
+    runner.ignore_event_of(written)  # Our own write is no reason to reconcile again.
 
 
 runner = Runner(reconcile, parent=FOO, children=[Deployment.KIND], child_label=POD_LABEL)

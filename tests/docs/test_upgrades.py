@@ -244,7 +244,7 @@ def move_to_a_second_version(it, statuses):
     it.wait_until(it.wrongly_owned, [])
 
     page = blocks_in((ROOT / "docs/upgrades.md").read_text())
-    [commands] = (text for language, text in page if language == "sh")
+    [commands] = (text for _, text in page if "storedVersions" in text)
     env = {
         "PATH": os.pathsep.join([str(it.sandbox.programs), os.environ["PATH"]]),
         "KUBECONFIG": str(it.sandbox.kubeconfig),

@@ -100,7 +100,7 @@ def the_subresource_gets_lost(stage: Stage) -> None:
 
 
 def what_the_subresources_promise(stage: Stage) -> None:
-    stage.heading("4. What the subresources promise")
+    stage.heading("4. A stale Ready, and what the subresources promise")
     stale = stage.read()["metadata"]["resourceVersion"]
     stage.kubectl("label foo/my-foo tier=gold")
     stage.holds(generation=3)

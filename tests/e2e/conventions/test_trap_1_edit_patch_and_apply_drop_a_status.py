@@ -78,7 +78,7 @@ def test_only_patch_admits_it_and_only_once_a_status_is_stored(space, no_operato
 
 
 @pytest.mark.parametrize("flags", [[], ["--server-side"]])
-def test_the_reported_manifest_applies_and_loses_its_status(space, no_operator, flags):
+def test_kubectl_apply_drops_a_status(space, no_operator, flags):
     space.kubectl("apply", *flags, "-f-", stdin=MY_FOO)
     foo = space.get("my-foo")
     assert foo["status"] == {"observedGeneration": -1}

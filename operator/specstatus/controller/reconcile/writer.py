@@ -89,7 +89,7 @@ class Writer:
     async def create(
         self, model: type[ObjectT], manifest: Json, *, keep: bool | None = None
     ) -> Applied[ObjectT]:
-        """Like `apply`, but a child that exists is never changed, and counts as matching.
+        """Like `apply`, but a child that exists keeps its content, and counts as matching.
 
         Use it for a Job, or for a password that you generate. An adopted child keeps all its
         data. A child that is gone is made again. Call it in every pass, because otherwise

@@ -4,6 +4,7 @@ import pytest
 
 from specstatus.kinds import ConfigMap, Secret
 from specstatus.sandbox import wait_for
+from tests.e2e.support import pages
 from tests.e2e.support.generated_keys import keep_generated_keys, keys_and_their_uses
 from tests.e2e.support.parents import Parent
 
@@ -46,6 +47,23 @@ def test_a_key_outlives_a_restore(space, verb, keep, also):
     parent = start(space, verb=verb, keep=keep)
     assert keys_and_their_uses(space) == before
     assert wait_for(parent.events, "an Event").keys() == {"Adopted"}
+
+
+@pytest.mark.parametrize("keep", [True, None])
+def test_the_documented_backup_and_restore_keep_a_key(cluster, space, tmp_path, keep):
+    def follow(text):
+        commands = pages.commands_with(text, "docs/upgrades.md")
+        commands = commands.replace("=logins", "=parent-operator").replace("logins", "parents")
+        pages.run(commands.replace("kubectl", f"kubectl -n {space.name}"), tmp_path, cluster)
+
+    parent = start(space, keep=keep)
+    before = keys_and_their_uses(space)
+    follow("> parents.json")
+    back_up_and_delete(space)
+    follow("kubectl create")
+    parent.wait()
+    assert keys_and_their_uses(space) == before
+    assert parent.get()["metadata"]["uid"] != parent.uid
 
 
 def test_a_field_can_leave_a_child_that_was_restored_with_its_managed_fields(space):
