@@ -139,7 +139,7 @@ def status_fields(foo: Json, deployment: Json | None) -> Json:
 def report(foo: Json, state: State, fields: Json) -> None:
     """Write the status of the Foo that we looked at, if it has changed."""
     # This turns the State into the conditions Ready, Reconciling and Stalled. It also sets the two
-    # values below. We set them again only to show them, since you need them without it too.
+    # values below. We set them again to show them, because a status built by hand needs them too.
     patch = status_patch(foo, state, fields)
     if patch is None:
         return
