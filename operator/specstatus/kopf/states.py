@@ -12,8 +12,8 @@ from specstatus.kopf.scope import acts_on_changes, registered_for
 
 _NO_HANDLER_MATCHES = (
     "No handler matches a field that has changed in the spec. If a timer, a daemon or another "
-    "handler applies it, name the field in ignore_fields= of report_status. Otherwise undo the "
-    "change, or give the operator a handler for it."
+    "handler applies it, name the field in ignore_fields= of report_status. Otherwise give the "
+    "operator a handler for it, or put the whole spec back as it was before that change."
 )
 _NO_HANDLER_SUCCEEDED = (
     "kopf counts this spec as handled, but no handler has succeeded on it. If the object is a copy "
