@@ -48,9 +48,12 @@ def edited(source, change):
 
 
 def matches(shown, printed):
-    """The widths of columns may differ, and `...` stands for any text."""
-    pattern = ".*".join(re.escape(part.strip()) for part in " ".join(shown.split()).split("..."))
-    return re.fullmatch(pattern, " ".join(printed.split())) is not None
+    """Columns may differ in width. `...` stands for whole words, or in a word for any text."""
+    pattern = "".join(
+        r"( \S+)*" if word == "..." else " " + ".*".join(map(re.escape, word.split("...")))
+        for word in shown.split()
+    )
+    return re.fullmatch(pattern, "".join(f" {word}" for word in printed.split())) is not None
 
 
 class Reader:

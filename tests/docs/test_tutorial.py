@@ -12,6 +12,7 @@ from tests.docs.reader import Reader, matches, tutorial_steps
 def test_output_matches_only_if_the_words_are_the_same():
     assert matches("blog   True   ...\n", "blog True 5s\n")
     assert not matches("blog   True   ...\n", "blog False 5s\n")
+    assert not matches("blog   3   ...\n", "blog 38s\n")
     assert not matches("", "Error\n")
 
 

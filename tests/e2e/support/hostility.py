@@ -15,7 +15,11 @@ def create_forged_deployment(space, name):
         "operation": "Apply",
         "apiVersion": "apps/v1",
         "fieldsType": "FieldsV1",
-        "fieldsV1": {"f:spec": {"f:replicas": {"f:x": {}}}},
+        "fieldsV1": {
+            # Without a label, the operator would ignore the entry as the remains of a restore.
+            "f:metadata": {"f:labels": {"f:app.kubernetes.io/managed-by": {}}},
+            "f:spec": {"f:replicas": {"f:x": {}}},
+        },
     }
     space.api.merge(space.child_path(name), {"metadata": {"managedFields": [entry]}})
 
