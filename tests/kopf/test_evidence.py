@@ -56,6 +56,17 @@ def test_an_object_from_before_the_call_gets_no_claim_until_there_is_evidence(gr
     assert edited.states(1) == []
 
 
+def test_a_resume_is_evidence_if_its_function_also_creates_and_updates(group):
+    habits = {"resumers": {"resume": True}}
+    group.install("resumers")
+    group.start_with_habits(habits, WITHOUT="1")
+    resumer = group.create("resumers", size=1)
+    wait_for(lambda: "last-handled" in str(resumer.get()), "kopf to finish")
+    group.start_with_habits(habits)
+    resumer.reaches("Ready", "Handled")
+    assert resumer.values("apply") == [1, 1]
+
+
 def test_an_object_that_is_made_again_has_no_success_and_keeps_its_failures(operator):
     done = ready(operator, "accounts", size=1)
     failed = operator.create("accounts", {"second": "permanent"}, size=1)
@@ -119,6 +130,15 @@ def test_a_handler_of_another_field_clears_no_edit_that_matched_none(operator, e
     tree.run_command_in(words)
     tree.reaches_no_claim()
     tree.edit(colour=3)
+    tree.reaches("Ready")
+
+
+def test_only_the_whole_earlier_spec_undoes_an_edit_that_matched_no_handler(operator):
+    tree = ready(operator, "trees", colour=1, age=1)
+    for edit in ({"age": 2}, {"colour": 2}, {"age": 1}):
+        tree.edit(**edit)
+        assert "put the whole spec back" in tree.reaches("Stalled", "SpecNotHandled")
+    tree.edit(colour=1)
     tree.reaches("Ready")
 
 
