@@ -15,7 +15,7 @@ from tests.e2e.support.space import BUSYBOX, ROOT, is_in
 from tests.on_kind import kind_program
 
 PAGE = "docs/make-it-your-own.md"
-SITE = Kind("example.com/v1alpha1", "Site", "sites")
+SHOP = Kind("example.com/v1alpha1", "Shop", "shops")
 
 
 def apply_diff(diff, path):
@@ -35,11 +35,11 @@ def project(cluster, tmp_path):
     for name in ("operator", "deploy", "examples"):
         (clone / name).symlink_to(ROOT / name)
     pages.run(pages.commands_with("rename=", PAGE), clone, cluster)
-    folder = tmp_path / "site-on-kopf"
+    folder = tmp_path / "shop-on-kopf"
     [service], (handlers, permission) = pages.blocks(PAGE, "python"), pages.blocks(PAGE, "diff")
-    with (folder / "site_operator/deployment.py").open("a") as file:
+    with (folder / "shop_operator/deployment.py").open("a") as file:
         file.write(f"\n\n{service}")
-    apply_diff(handlers, folder / "site_operator/handlers.py")
+    apply_diff(handlers, folder / "shop_operator/handlers.py")
     apply_diff(permission, folder / "install.yaml")
     return folder
 
@@ -62,28 +62,28 @@ def test_the_probe_finds_nothing(cluster, project):
 def test_the_copy_follows_both_children_with_its_own_permissions(project):
     def reaches(state, reason):
         # Far sooner than the runner looks again by itself.
-        wait_for(lambda: is_in(sandbox.api.get(site), state, reason), reason, timeout=30)
+        wait_for(lambda: is_in(sandbox.api.get(shop), state, reason), reason, timeout=30)
 
-    site, service = SITE.path("default", "web"), Service.KIND.path("default", "web")
+    shop, service = SHOP.path("default", "web"), Service.KIND.path("default", "web")
     with Sandbox() as sandbox:
         sandbox.install(project / "install.yaml")
-        kubeconfig = sandbox.kubeconfig_for("site-system", "site-operator")
+        kubeconfig = sandbox.kubeconfig_for("shop-system", "shop-operator")
         command = [sys.executable, "-m", "kopf", "run", "--standalone", "-A"]
         env = {"KUBECONFIG": str(kubeconfig), "PYTHONPATH": str(project)}
-        sandbox.spawn("site", [*command, "-m", "site_operator.handlers"], env)
-        sandbox.kubectl("apply", "-f", project / "site.yaml")
-        sandbox.kubectl("wait", "site/web", "--for=condition=Ready", "--timeout=90s")
+        sandbox.spawn("shop", [*command, "-m", "shop_operator.handlers"], env)
+        sandbox.kubectl("apply", "-f", project / "shop.yaml")
+        sandbox.kubectl("wait", "shop/web", "--for=condition=Ready", "--timeout=90s")
         assert sandbox.api.find(Deployment.KIND.path("default", "web-server"))
 
-        sandbox.node.fail(image := sandbox.api.get(site)["spec"]["image"])
+        sandbox.node.fail(image := sandbox.api.get(shop)["spec"]["image"])
         reaches("Reconciling", "PodsLost")
         sandbox.node.release(image)
         reaches("Ready", "RolloutComplete")
 
         sandbox.api.delete(service)
         again = wait_for(lambda: sandbox.api.find(service), "the Service", timeout=30)
-        assert again["spec"]["selector"] == {"example.com/site": "web"}
-        assert "ERROR" not in sandbox.output("site")
+        assert again["spec"]["selector"] == {"example.com/shop": "web"}
+        assert "ERROR" not in sandbox.output("shop")
 
 
 @pytest.mark.kind_only("it builds and runs an image")
@@ -91,13 +91,13 @@ def test_the_copy_runs_on_kind(cluster, project, monkeypatch):
     [dockerfile] = pages.blocks(PAGE, "dockerfile")
     (project / "Dockerfile").write_text(dockerfile)
     spec = {"image": BUSYBOX, "command": ["httpd", "-f", "-p", "8080"], "port": 8080}
-    sample = {"apiVersion": SITE.api_version, "kind": "Site", "metadata": {"name": "web"}}
-    (project / "site.yaml").write_text(json.dumps(sample | {"spec": spec}))
+    sample = {"apiVersion": SHOP.api_version, "kind": "Shop", "metadata": {"name": "web"}}
+    (project / "shop.yaml").write_text(json.dumps(sample | {"spec": spec}))
     context = cluster.kubectl("config", "current-context").stdout.strip()
     monkeypatch.setenv("KIND_CLUSTER_NAME", context.removeprefix("kind-"))
     monkeypatch.setenv("PATH", f"{kind_program().parent}{os.pathsep}{os.environ['PATH']}")
 
     pages.run(pages.commands_with("docker build", PAGE), project, cluster)
-    assert cluster.api.get(SITE.path("default", "web"))["status"]["availableReplicas"] == 1
+    assert cluster.api.get(SHOP.path("default", "web"))["status"]["availableReplicas"] == 1
     assert cluster.api.find(Service.KIND.path("default", "web"))
     cluster.kubectl("delete", "-f", project / "install.yaml", "--wait=false")
