@@ -184,16 +184,17 @@ class Case:
             return f"their values {lost} are lost in {live and essence(live)}"
         if live and self.is_anothers(live):
             is_reported = is_in(parent, "Stalled", "NameTaken")
-            return self.change_in(live) if is_reported else "it is not ours, but not NameTaken"
+            change = self.change_in(live, all_that_a_write_could_change)
+            return change if is_reported else "it is not ours, but not NameTaken"
         is_in_use = is_in(parent, "Stalled", "FieldInUse")
         try:
             applied = self.dry_run(live)
         except ApiError as error:
             if is_in_use or is_in(parent, "Stalled", "ChildRejected"):
-                return self.change_in(live)
+                return self.change_in(live, self.all_but_the_marks)
             return f"the server says {error}, and the status does not"
         if is_in_use and takes_from_others(live, applied):
-            return self.change_in(live)
+            return self.change_in(live, self.all_but_the_marks)
         state = ("Stalled", "ChildRejected") if self.stays_headless(applied) else ("Ready",)
         if not is_in(parent, *state):
             return f"not {state}: {conditions(parent).get('Ready')}"
@@ -202,13 +203,28 @@ class Case:
         return None
 
     def is_anothers(self, live):
-        """A restored child can lose our labels while a refused manifest holds up its adoption."""
+        """A restored child can lose our labels before the operator has adopted it."""
         metadata = live["metadata"]
         has_our_labels = self.our_labels().items() <= metadata.get("labels", {}).items()
         return not has_our_labels and not metadata.get("ownerReferences")
 
-    def change_in(self, live):
-        before, after = map(all_that_a_write_could_change, (self.untouched, live))
+    def all_but_the_marks(self, body):
+        """Our labels and the owner reference are set even if the manifest is then refused."""
+        if body is None:
+            return None
+        content = essence(body)
+        labels = content["metadata"]["labels"].items()
+        content["metadata"]["labels"] = {k: v for k, v in labels if k not in self.our_labels()}
+        owned = {
+            (manager, field): below
+            for manager, fields in owners(body).items()
+            for field, below in fields.items()
+            if field != "f:metadata"
+        }
+        return content, owned
+
+    def change_in(self, live, part):
+        before, after = map(part, (self.untouched, live))
         return None if before == after else f"refused, but changed from\n{before}\nto\n{after}"
 
     def stays_headless(self, applied):
