@@ -15,7 +15,7 @@ import pytest
 from specstatus.sandbox import Cluster
 from specstatus.sandbox.programs import control_plane_programs
 from tests.e2e.support.operators import OperatorPod, OperatorProcess, PlainKopfPod, PlainKopfProcess
-from tests.e2e.support.parents import scripted_operator
+from tests.e2e.support.parents import running_scripted_operator
 from tests.e2e.support.proxy import Proxy
 from tests.e2e.support.recorder import Recorder
 from tests.e2e.support.space import DEPLOY, Space
@@ -195,25 +195,16 @@ def scripted_proxy(module_proxy):
     module_proxy.heal()
 
 
-def _running_scripted_operator(cluster, kind, proxy):
-    operator = scripted_operator(cluster, kind, via=proxy)
-    operator.start()
-    operator.wait_until_ready()
-    yield operator
-    operator.stop()
-    print(operator.log())
-
-
 @pytest.fixture(scope="module")
 def parent_operator(cluster, module_proxy):
     """The scripted operator, shared by the tests of one module."""
-    yield from _running_scripted_operator(cluster, "Parent", module_proxy)
+    yield from running_scripted_operator(cluster, "Parent", via=module_proxy)
 
 
 @pytest.fixture(scope="module")
 def cluster_parent_operator(cluster, module_proxy):
     """The same for ClusterParents, which are cluster-scoped and have a finalizer."""
-    yield from _running_scripted_operator(cluster, "ClusterParent", module_proxy)
+    yield from running_scripted_operator(cluster, "ClusterParent", via=module_proxy)
 
 
 @pytest.fixture

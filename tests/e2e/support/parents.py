@@ -49,6 +49,16 @@ def scripted_operator(sandbox, kind="Parent", *flags, controller="", env=None, *
     )
 
 
+def running_scripted_operator(sandbox, kind="Parent", **options):
+    """The body of a fixture: it yields the operator once that is ready, and stops it afterwards."""
+    operator = scripted_operator(sandbox, kind, **options)
+    operator.start()
+    operator.wait_until_ready()
+    yield operator
+    operator.stop()
+    print(operator.log())
+
+
 def call(verb, kind, argument, **options):
     """A call on the writer, for a reconcile function that makes the calls that it is given."""
     return verb, kind, argument, options

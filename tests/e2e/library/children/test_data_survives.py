@@ -10,7 +10,7 @@ import pytest
 from specstatus import job_state
 from specstatus.kinds import ConfigMap, Job, Secret
 from specstatus.sandbox import wait_for
-from tests.e2e.support.parents import CLAIM, Parent, call, scripted_operator
+from tests.e2e.support.parents import CLAIM, Parent, call, running_scripted_operator
 from tests.e2e.support.restoring import restore_copy
 from tests.e2e.support.scripted_operator import MODELS, USUALLY_OWNED, ParentStatus, report
 from tests.e2e.support.space import POD, container, env
@@ -21,14 +21,9 @@ TTL = "ttlSecondsAfterFinished"
 
 @pytest.fixture(scope="module", autouse=True)
 def parent_operator(cluster):
-    operator = scripted_operator(
+    yield from running_scripted_operator(
         cluster, env={"OWNS": f"{USUALLY_OWNED} Job PersistentVolumeClaim"}
     )
-    operator.start()
-    operator.wait_until_ready()
-    yield operator
-    operator.stop()
-    print(operator.log())
 
 
 async def make_the_given_calls(parent, writer):

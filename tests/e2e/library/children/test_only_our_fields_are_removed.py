@@ -8,7 +8,7 @@ import pytest
 from specstatus import Model
 from specstatus.kinds import ConfigMap, Deployment, Secret
 from specstatus.sandbox import wait_for
-from tests.e2e.support.parents import Parent, scripted_operator
+from tests.e2e.support.parents import Parent, running_scripted_operator
 from tests.e2e.support.restoring import restore
 from tests.e2e.support.scripted_operator import MODELS, USUALLY_OWNED, report
 from tests.e2e.support.space import APPLY, container
@@ -18,12 +18,7 @@ pytestmark = pytest.mark.sandbox_only("it starts an operator of its own")
 
 @pytest.fixture(scope="module", autouse=True)
 def parent_operator(cluster):
-    operator = scripted_operator(cluster, env={"OWNS": f"{USUALLY_OWNED} Job Gateway"})
-    operator.start()
-    operator.wait_until_ready()
-    yield operator
-    operator.stop()
-    print(operator.log())
+    yield from running_scripted_operator(cluster, env={"OWNS": f"{USUALLY_OWNED} Job Gateway"})
 
 
 async def apply_what_is_given(parent, writer):
